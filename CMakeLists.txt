@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(cloche VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CLOCHE_TESTS "Build the tests" OFF)
+option(CLOCHE_RUNTIME "Build the worker and the guests; if off, CLOCHE_RUNTIME_DIR must name them" ON)
+option(CLOCHE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_LIBDIR lib)
+set(CLOCHE_RUNTIME_OUTPUT ${PROJECT_BINARY_DIR}/libexec/cloche)
+file(MAKE_DIRECTORY ${CLOCHE_RUNTIME_OUTPUT})
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
+find_package(Threads REQUIRED)
+
+include(cmake/Compiler.cmake)
+include(cmake/ThirdParty.cmake)
+
+add_subdirectory(src)
+if(CLOCHE_RUNTIME)
+  include(cmake/Guest.cmake)
+  add_subdirectory(src/tiers/wasm/programs)
+  add_subdirectory(guest)
+endif()
+if(CLOCHE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

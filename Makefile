@@ -1,0 +1,40 @@
+# Each target installs and builds whatever it needs. docs/building.md has the details.
+
+VENV := .venv/.installed
+PYTHON := .venv/bin/python
+JOBS ?= $(shell nproc)
+
+.PHONY: build run test lint format sanitize setup setup-checks clean
+
+build: build/build.ninja
+	cmake --build --preset release --parallel $(JOBS)
+
+run: build
+	build/bin/cloche run examples/sales_report.py
+
+test: setup-checks build
+	build/bin/cloche-tests --gtest_brief=1
+	$(PYTHON) -m pytest
+
+lint: setup-checks build
+	$(PYTHON) tools/lint.py
+
+format: setup-checks $(VENV)
+	$(PYTHON) tools/lint.py --format
+
+setup:
+	@tools/install_packages.sh tools/packages/build*.txt
+
+setup-checks: setup
+	@tools/install_packages.sh tools/packages/check*.txt
+
+$(VENV): tools/requirements.txt | setup
+	python3 -m venv .venv
+	$(PYTHON) -m pip install --quiet --no-compile --require-hashes -r tools/requirements.txt
+	touch $@
+
+build/build.ninja: CMakePresets.json | setup $(VENV)
+	cmake --preset release
+
+clean:
+	rm -rf build .venv

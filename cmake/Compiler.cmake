@@ -1,0 +1,24 @@
+# Warnings and hardening for all of the host's code.
+
+find_program(CLOCHE_CCACHE ccache)
+if(CLOCHE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With a base folder, one checkout's objects serve another's.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CLOCHE_CCACHE})
+endif()
+
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${CLOCHE_WERROR}>:-Werror>
+  -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 reports these falsely within the standard library's variant, optional and string.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-restrict)
+endif()
+# Bounds checks stay on in release builds.
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now,-z,noexecstack)
+if(NOT CLOCHE_SANITIZED)
+  add_compile_options(-U_FORTIFY_SOURCE $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
+  # Loading the shared C++ library would add a millisecond to every start.
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()

@@ -1,0 +1,82 @@
+# Turns C sources into a guest: a module, its precompiled code, and a pre-initialised image.
+
+cloche_third_party(wasi-toolchain CLOCHE_WASI_TOOLCHAIN)
+set(CLOCHE_WASI_CC ${CLOCHE_WASI_TOOLCHAIN}/bin/wasi-cc)
+
+# cloche_wasm_objects(<target> SOURCES ... [FLAGS ...] [DEPENDS ...])
+# Compiles for wasm. The target's OBJECTS property lists the results.
+function(cloche_wasm_objects target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS;DEPENDS")
+  foreach(source IN LISTS arg_SOURCES)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source FILENAME name)
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}-${name}.o)
+    set(flags -O2 -Wall -Wextra -Wno-unused-parameter -Wno-unused-command-line-argument
+              -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/guest ${arg_FLAGS})
+    add_custom_command(
+      OUTPUT ${object}
+      COMMAND ${CLOCHE_WASI_CC} ${flags} $<$<BOOL:${CLOCHE_WERROR}>:-Werror>
+              -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -MD -MF ${object}.d -c ${source} -o ${object}
+      DEPENDS ${source} ${arg_DEPENDS}
+      DEPFILE ${object}.d
+      COMMENT "Compiling ${name} for wasm"
+      COMMAND_EXPAND_LISTS VERBATIM)
+    list(APPEND objects ${object})
+    # CMake's own compilation database leaves out custom commands; tools/lint.py reads these.
+    list(JOIN flags "\n" lines)
+    file(WRITE ${object}.flags "${source}\n${CLOCHE_WASI_TOOLCHAIN}\n${lines}\n")
+  endforeach()
+  add_custom_target(${target} DEPENDS ${objects})
+  set_property(TARGET ${target} PROPERTY OBJECTS ${objects})
+endfunction()
+
+# cloche_add_guest(<name> OBJECTS <targets> STACK <bytes> FILES <folder> [LINK ...]
+#                  [POSTPROCESS <command, which gets the input and the output>] [DEPENDS ...])
+# Links the objects with the WASI layer, and boots the result with FILES as its read-only root.
+# DEPENDS names the files that change when FILES does. The target guest-<name> leaves out the
+# metered code, which takes as long again to compile.
+function(cloche_add_guest name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "STACK;FILES" "OBJECTS;LINK;POSTPROCESS;DEPENDS")
+  foreach(target IN ITEMS guest-wasi ${arg_OBJECTS})
+    get_property(more TARGET ${target} PROPERTY OBJECTS)
+    list(APPEND objects ${more})
+  endforeach()
+  set(linked ${CMAKE_CURRENT_BINARY_DIR}/${name}-linked.wasm)
+  set(out ${CLOCHE_RUNTIME_OUTPUT}/${name})
+  if(arg_POSTPROCESS)
+    set(postprocess COMMAND ${arg_POSTPROCESS} ${linked} ${linked})
+  endif()
+
+  # With the stack first, an overflow traps instead of overwriting data.
+  add_custom_command(
+    OUTPUT ${linked}
+    COMMAND ${CLOCHE_WASI_CC} -mexec-model=reactor ${objects} ${arg_LINK} -o ${linked}
+            -Wl,--stack-first,-z,stack-size=${arg_STACK},--strip-all,--keep-section=target_features
+    ${postprocess}
+    DEPENDS ${objects} guest-wasi ${arg_OBJECTS}
+    COMMENT "Linking the ${name} guest" VERBATIM)
+  add_custom_command(
+    OUTPUT ${out}.wasm
+    COMMAND cloche-image strip ${linked} ${out}.wasm
+    DEPENDS ${linked} cloche-image VERBATIM)
+  foreach(variant IN ITEMS plain metered)
+    add_custom_command(
+      OUTPUT ${out}.${variant}.cwasm
+      COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/compile_cached.py
+              $<TARGET_FILE:cloche-compile> ${variant} ${out}.wasm ${out}.${variant}.cwasm
+      DEPENDS ${out}.wasm cloche-compile
+      COMMENT "Precompiling the ${name} guest (${variant})" VERBATIM)
+  endforeach()
+  add_custom_command(
+    OUTPUT ${out}.image
+    COMMAND cloche-image boot $<TARGET_FILE:cloche-worker> ${linked} ${out}.plain.cwasm
+            ${arg_FILES} ${out}.image
+    DEPENDS ${out}.plain.cwasm cloche-image cloche-worker ${arg_DEPENDS}
+    COMMENT "Booting the ${name} guest" VERBATIM)
+
+  add_custom_target(guest-${name} DEPENDS ${out}.image)
+  add_custom_target(guest-${name}-metered ALL DEPENDS ${out}.metered.cwasm)
+  add_dependencies(guest-${name}-metered guest-${name})
+  install(FILES ${out}.wasm ${out}.image ${out}.plain.cwasm ${out}.metered.cwasm
+          DESTINATION libexec/cloche COMPONENT runtime)
+endfunction()

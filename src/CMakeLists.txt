@@ -1,0 +1,49 @@
+# Dependencies point one way: doors -> session -> broker and tiers -> confine and wire -> base.
+
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_library(CLOCHE_CRYPTO libcrypto.a REQUIRED)
+find_library(CLOCHE_SECCOMP libseccomp.a REQUIRED)
+find_library(CLOCHE_ZSTD libzstd.a REQUIRED)
+
+# What the worker shares with the host. The linker leaves out whatever a program does not use.
+file(GLOB sources CONFIGURE_DEPENDS base/*.cc wire/*.cc confine/*.cc)
+add_library(cloche-base STATIC ${sources})
+target_include_directories(
+  cloche-base PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
+                     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(cloche-base PUBLIC cxx_std_20)
+target_link_libraries(cloche-base PUBLIC Threads::Threads
+                      PRIVATE ${CLOCHE_CRYPTO} ${CLOCHE_SECCOMP}
+                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+set_property(SOURCE base/paths.cc PROPERTY COMPILE_DEFINITIONS
+             CLOCHE_INSTALLED_RUNTIME_DIR="${CMAKE_INSTALL_PREFIX}/libexec/cloche")
+
+file(GLOB sources CONFIGURE_DEPENDS broker/*.cc broker/*/*.cc session/*.cc session/*/*.cc
+     tiers/*.cc tiers/*/*.cc)
+add_library(cloche STATIC ${sources})
+add_library(cloche::cloche ALIAS cloche)
+target_link_libraries(cloche PUBLIC cloche-base PRIVATE ${SQLite3_LIBRARIES} ${CLOCHE_ZSTD})
+set_property(SOURCE session/version.cc PROPERTY COMPILE_DEFINITIONS
+             CLOCHE_VERSION="${PROJECT_VERSION}")
+
+file(GLOB sources CONFIGURE_DEPENDS doors/*/*.cc)
+list(FILTER sources EXCLUDE REGEX "/cli/main.cc$")
+add_library(cloche-doors STATIC ${sources})
+target_link_libraries(cloche-doors PUBLIC cloche)
+
+add_executable(cloche-cli doors/cli/main.cc)
+target_link_libraries(cloche-cli PRIVATE cloche-doors CLI11::CLI11)
+set_target_properties(cloche-cli PROPERTIES OUTPUT_NAME cloche
+                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS cloche-cli COMPONENT runtime)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(clocheConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(TARGETS cloche cloche-base EXPORT clocheTargets COMPONENT development)
+install(EXPORT clocheTargets NAMESPACE cloche:: DESTINATION lib/cmake/cloche COMPONENT development)
+install(FILES ${PROJECT_SOURCE_DIR}/cmake/clocheConfig.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/clocheConfigVersion.cmake
+        DESTINATION lib/cmake/cloche COMPONENT development)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/cloche TYPE INCLUDE COMPONENT development)

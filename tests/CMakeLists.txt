@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
+add_executable(cloche-tests ${sources})
+target_link_libraries(cloche-tests PRIVATE cloche-doors GTest::gmock GTest::gtest_main)
+# Optimising tests would triple their compile time.
+target_compile_options(cloche-tests PRIVATE -O0 -U_FORTIFY_SOURCE)
+set_target_properties(cloche-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_test(NAME unit COMMAND cloche-tests)
+
+if(CLOCHE_SANITIZED)
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cc)
+  foreach(source IN LISTS fuzzers)
+    cmake_path(GET source STEM name)
+    add_executable(fuzz-${name} ${source})
+    target_link_libraries(fuzz-${name} PRIVATE cloche-doors)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+    set_target_properties(fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  endforeach()
+endif()

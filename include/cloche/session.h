@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cloche/error.h"
+#include "cloche/options.h"
+#include "cloche/result.h"
+
+namespace cloche {
+
+struct FileEntry {
+  std::string name;
+  /// "file", "directory" or "symlink".
+  std::string type;
+  std::uint64_t size = 0;
+};
+
+/// Candidates that replace the code from `start` to `end`, both counted in code points.
+struct Completions {
+  std::vector<std::string> matches;
+  std::size_t start = 0;
+  std::size_t end = 0;
+};
+
+/// A sandbox whose variables and files last from one call to the next.
+///
+/// Any thread may call any method. Calls on one session queue, except `interrupt` and `close`.
+class Session {
+ public:
+  static Expected<Session> open(Options options = {});
+  /// A snapshot carries no authority: `options` grants tools, mounts, hosts and secrets again.
+  /// The language is the snapshot's.
+  static Expected<Session> restore(std::string_view snapshot, Options options = {});
+
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Whatever the guest does is a `Result`; an `Error` means that the code did not start.
+  Expected<Result> run(std::string_view code, const RunOptions& options = {});
+  /// Stops the call that is running, if there is one. Returns at once.
+  void interrupt();
+
+  /// Goes on from the tool call at which the session paused. A refusal raises `ToolError` there.
+  Expected<Result> resume(bool approve, const RunOptions& options = {});
+  /// The tool call that waits for `resume`, if any.
+  std::optional<Pending> pending() const;
+
+  Expected<std::string> snapshot();
+  /// An independent session with the same state and the same grants, and no name.
+  Expected<Session> fork();
+  /// Gives up the session's process now. The next use wakes it.
+  Expected<void> sleep();
+
+  /// Text for a model's prompt: what works in this session, and typed stubs of its tools.
+  std::string describe() const;
+  /// `cursor` counts code points.
+  Expected<Completions> complete(std::string_view code, std::size_t cursor);
+  Expected<void> install(const std::vector<std::string>& requirements);
+
+  /// Paths are the guest's, relative to /work. An error carries its errno.
+  Expected<std::string> read_file(std::string_view path);
+  /// Makes missing parent folders.
+  Expected<void> write_file(std::string_view path, std::string_view data);
+  Expected<std::vector<FileEntry>> list_files(std::string_view path);
+  /// Removes a file, or a folder with all that is in it.
+  Expected<void> remove_file(std::string_view path);
+
+  /// The options in force, with the tier's defaults filled in.
+  const Options& options() const;
+  /// Interrupts a running call and ends the session. Later calls are errors.
+  void close();
+
+  class Core;
+
+ private:
+  explicit Session(std::shared_ptr<Core> core);
+  std::shared_ptr<Core> core_;
+};
+
+/// Runs `code` in a fresh sandbox.
+Expected<Result> run(std::string_view code, Options options = {}, const RunOptions& call = {});
+
+/// Names the folder that holds the worker and the guests. By default it is $CLOCHE_RUNTIME_DIR,
+/// else `../libexec/cloche` from this code, else the folder that Cloche was installed to.
+void set_runtime_dir(std::string path);
+
+/// Ends the processes that wait in pools for a session. New ones start when they are needed.
+void release_idle_workers();
+
+std::string_view version();
+
+}  // namespace cloche

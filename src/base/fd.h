@@ -1,0 +1,67 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "cloche/error.h"
+
+namespace cloche {
+
+/// Owns a descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int number) : number_(number) {}
+  Fd(Fd&& other) noexcept : number_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept {
+    reset(other.release());
+    return *this;
+  }
+  ~Fd() { reset(); }
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+  int release() { return std::exchange(number_, -1); }
+  void reset(int number = -1) {
+    if (const int old = std::exchange(number_, number); old >= 0) {
+      ::close(old);
+    }
+  }
+
+ private:
+  int number_ = -1;
+};
+
+/// Opens with close-on-exec. A new file is private to its user.
+Expected<Fd> open_file(const std::string& path, int flags);
+
+/// Reads to the end. More than `limit` bytes is an error that names `what`, with code EFBIG.
+Expected<std::string> read_all(int fd, std::uint64_t limit, std::string_view what);
+Expected<std::string> read_file(const std::string& path, std::uint64_t limit);
+
+/// Writes everything, waiting if `fd` does not block.
+Expected<void> write_all(int fd, std::string_view data);
+/// Replaces `path` in one step, so that readers see the old content or the new.
+Expected<void> replace_file(const std::string& path, std::string_view data, mode_t mode);
+
+/// Two connected Unix stream sockets, close-on-exec.
+Expected<std::pair<Fd, Fd>> socket_pair();
+
+/// A descriptor that any thread can make readable, to end another's `poll`.
+class Wakeup {
+ public:
+  static Expected<Wakeup> create();
+  int fd() const { return fd_.get(); }
+  void signal() const;
+  void clear() const;
+
+ private:
+  explicit Wakeup(Fd fd) : fd_(std::move(fd)) {}
+  Fd fd_;
+};
+
+}  // namespace cloche

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cloche/error.h"
+
+namespace cloche {
+
+/// See cloche/session.h.
+void set_runtime_dir(std::string path);
+
+/// The path of one of Cloche's own programs or guests. An error if it is not there.
+Expected<std::string> runtime_file(std::string_view name);
+
+/// The folder `part` of the state folder (`chosen`, or else the XDG one), made private to its user.
+Expected<std::string> state_folder(const std::string& chosen, std::string_view part);
+
+}  // namespace cloche

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace cloche {
+
+namespace detail {
+inline void append_piece(std::string& out, std::string_view piece) { out += piece; }
+inline void append_piece(std::string& out, char piece) { out += piece; }
+void append_piece(std::string& out, std::integral auto piece) { out += std::to_string(piece); }
+}  // namespace detail
+
+/// Joins text, characters and integers.
+template <typename... Pieces>
+std::string cat(const Pieces&... pieces) {
+  std::string out;
+  (detail::append_piece(out, pieces), ...);
+  return out;
+}
+
+/// Somebody else's text for one of our messages: in single quotes, on one line, with control
+/// characters escaped, and cut if it is long.
+std::string quote(std::string_view text);
+
+/// Text that is safe to show on a terminal: control characters but newline and tab are escaped.
+std::string printable(std::string_view text);
+
+/// ASCII letters in lower case.
+std::string lowercase(std::string_view text);
+
+enum class Surrogates : std::uint8_t { kRefuse, kAllow };
+bool is_utf8(std::string_view text, Surrogates surrogates = Surrogates::kRefuse);
+
+/// Replaces each byte that is not part of a valid character with U+FFFD.
+std::string to_valid_utf8(std::string_view text);
+
+/// How many bytes at the end of `text` begin a character that is not complete: 0 to 3.
+std::size_t incomplete_utf8_suffix(std::string_view text);
+
+/// "64 MiB", or "1000 bytes" if no unit divides it.
+std::string describe_size(std::uint64_t bytes);
+
+std::string to_hex(std::string_view bytes);
+
+}  // namespace cloche

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cloche/result.h"
+#include "cloche/tool.h"
+
+namespace cloche {
+
+/// A guest's request that the broker has checked, and that has had no effect yet. The session
+/// records it, pauses if it must, and then performs it.
+struct Action {
+  /// Does the work, and answers. It owns all that it uses, since it may outlive its session.
+  std::function<void(const Reply&)> perform = {};
+  /// `perform` may block, so it gets a thread. It should end soon after `Reply::cancelled`.
+  bool blocking = false;
+  /// Set if `perform` can change something outside the sandbox.
+  std::optional<Effect> effect = {};
+  /// Set if a person must agree first.
+  std::optional<Pending> approval = {};
+};
+
+/// An action that only fails.
+inline Action refuse(Failure failure) {
+  return {.perform = [failure = std::move(failure)](const Reply& reply) { reply.reject(failure); }};
+}
+
+}  // namespace cloche

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cloche/options.h"
+#include "cloche/result.h"
+#include "wire/channel.h"
+
+namespace cloche {
+
+/// The limits of one call that a tier may enforce from its own side.
+struct CallBudget {
+  /// The call cannot rightly use more CPU time than this on one core. It backs up the session's
+  /// own timers, for when the session's thread is held up.
+  Duration backstop{};
+  std::optional<std::uint64_t> fuel;
+};
+
+/// Why a guest is gone.
+struct Death {
+  /// `kCrashed`, `kOutOfMemory`, `kOutOfFuel` or `kTimeout`.
+  Status status = Status::kCrashed;
+  std::string message;
+};
+
+/// One running guest behind the walls of one tier. It speaks docs/protocol.md on `channel()`.
+/// Destroying it ends the guest and all that the guest started. One thread uses it at a time.
+class Sandbox {
+ public:
+  virtual ~Sandbox() = default;
+
+  virtual Channel& channel() = 0;
+
+  /// Comes just before the `run` or `request` frame with this id is sent.
+  virtual void begin_call(std::uint32_t id, const CallBudget& budget) = 0;
+  /// Comes when its `result` has arrived.
+  virtual void end_call() {}
+  /// Takes a frame of the tier's own, from CLOCHE_FRAME_FIRST_TIER_TYPE up. An error ends the
+  /// guest.
+  virtual Expected<void> take_tier_frame(Frame& frame) = 0;
+
+  /// Asks the guest to stop that call. It is repeated every few milliseconds until the guest stops,
+  /// and the guest is to see it once.
+  virtual void interrupt(std::uint32_t id) = 0;
+  /// Ends the guest now, if it has not ended, and says what ended it.
+  virtual Death kill() = 0;
+
+  /// The CPU time used so far, read from outside the guest.
+  virtual Duration cpu_time() = 0;
+  /// Sets `peak_memory_bytes` and `fuel` for the last call.
+  virtual void fill_usage(Usage& usage) = 0;
+};
+
+}  // namespace cloche

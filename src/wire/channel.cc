@@ -1,0 +1,116 @@
+#include "wire/channel.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/errors.h"
+
+namespace cloche {
+namespace {
+
+/// Most sessions only ever get small frames, so the buffer grows when a read fills it.
+constexpr std::size_t kFirstBuffer = 4 << 10;
+constexpr std::size_t kLargestBuffer = 256 << 10;
+
+}  // namespace
+
+Channel::Channel(Fd socket, std::uint64_t max_payload)
+    : socket_(std::move(socket)), decoder_(max_payload), buffer_(kFirstBuffer) {}
+
+void Channel::queue(std::uint32_t type, std::uint32_t id, std::string_view payload) {
+  const std::lock_guard lock(sending_);
+  append_frame(outgoing_, type, id, payload);
+}
+
+bool Channel::flush() {
+  const std::lock_guard lock(sending_);
+  while (sent_ < outgoing_.size()) {
+    const ssize_t count = ::send(socket_.get(), outgoing_.data() + sent_, outgoing_.size() - sent_,
+                                 MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && errno == EAGAIN) {
+      if (sent_ > outgoing_.size() / 2) {
+        outgoing_.erase(0, std::exchange(sent_, 0));
+      }
+      return false;
+    }
+    // Any other failure means that the guest is gone, which the receiving side reports.
+    sent_ = count < 0 ? outgoing_.size() : sent_ + static_cast<std::size_t>(count);
+  }
+  sent_ = 0;
+  outgoing_.clear();
+  if (outgoing_.capacity() > kLargestBuffer) {
+    outgoing_.shrink_to_fit();
+  }
+  return true;
+}
+
+std::size_t Channel::backlog() {
+  const std::lock_guard lock(sending_);
+  return outgoing_.size() - sent_;
+}
+
+Expected<std::optional<Frame>> Channel::receive(std::chrono::nanoseconds spin) {
+  std::optional<Clock::time_point> give_up;
+  for (;;) {
+    if (!unread_.empty()) {
+      auto frame = decoder_.feed(unread_);
+      if (!frame || *frame) {
+        return frame;
+      }
+      if (buffer_.size() < kLargestBuffer) {
+        buffer_.resize(buffer_.size() * 2);
+      }
+    }
+    const ssize_t count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+    if (count > 0) {
+      unread_ = {buffer_.data(), static_cast<std::size_t>(count)};
+      continue;
+    }
+    if (count == 0 || errno != EAGAIN) {
+      return Error{decoder_.between_frames() ? "the guest closed its channel"
+                                             : "the guest closed its channel within a frame",
+                   EPIPE};
+    }
+    const Clock::time_point now = Clock::now();
+    give_up = give_up.value_or(now + spin);
+    if (now >= *give_up) {
+      return std::nullopt;
+    }
+    // If the guest shares this core, spinning would only keep it from answering.
+    ::sched_yield();
+  }
+}
+
+bool Channel::wait(Clock::time_point deadline, int wakeup) {
+  if (!unread_.empty()) {
+    return false;
+  }
+  const auto events = static_cast<short>(flush() ? POLLIN : POLLIN | POLLOUT);
+  std::array<pollfd, 2> watched{{{socket_.get(), events, 0}, {wakeup, POLLIN, 0}}};
+  const std::int64_t left = std::max<std::int64_t>((deadline - Clock::now()).count(), 0);
+  const timespec timeout{left / std::nano::den, left % std::nano::den};
+  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  if ((watched[0].revents & POLLOUT) != 0) {
+    flush();
+  }
+  return watched[1].revents != 0;
+}
+
+Expected<Frame> Channel::receive_until(Clock::time_point deadline) {
+  flush();
+  for (;;) {
+    if (std::optional<Frame> frame = CLOCHE_TAKE(receive())) {
+      return *std::move(frame);
+    }
+    if (Clock::now() >= deadline) {
+      return Error{"the guest did not answer in time", ETIMEDOUT};
+    }
+    wait(deadline);
+  }
+}
+
+}  // namespace cloche

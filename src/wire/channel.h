@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.h"
+#include "cloche/error.h"
+#include "wire/frame.h"
+
+namespace cloche {
+
+using Clock = std::chrono::steady_clock;
+
+/// The host's end of the stream to a guest. It never blocks on the guest, except in `wait`.
+/// Any thread may send; one thread at a time may receive and wait.
+class Channel {
+ public:
+  /// `socket` is a connected stream socket. Frames longer than `max_payload` are refused.
+  Channel(Fd socket, std::uint64_t max_payload);
+  void set_max_payload(std::uint64_t bytes) { decoder_.set_max_payload(bytes); }
+
+  /// Adds a frame to what the next `flush` writes.
+  void queue(std::uint32_t type, std::uint32_t id, std::string_view payload);
+  /// Writes as much as the socket takes. True if nothing is left; else `wait` writes the rest.
+  bool flush();
+  /// How many bytes the guest has not taken yet.
+  std::size_t backlog();
+
+  /// The next frame if it has arrived whole, trying for up to `spin` without sleeping. An error if
+  /// the stream is bad, or (with code EPIPE) if it has ended.
+  Expected<std::optional<Frame>> receive(std::chrono::nanoseconds spin = {});
+
+  /// Sleeps until there may be something to receive, until `wakeup` (a descriptor, or -1) is
+  /// readable, until a signal, or until `deadline`. True if `wakeup` is readable.
+  bool wait(Clock::time_point deadline, int wakeup = -1);
+
+  /// Waits for the next frame. At `deadline` it fails with code ETIMEDOUT.
+  Expected<Frame> receive_until(Clock::time_point deadline);
+
+ private:
+  Fd socket_;
+
+  std::mutex sending_;
+  std::string outgoing_;
+  std::size_t sent_ = 0;
+
+  FrameDecoder decoder_;
+  std::vector<char> buffer_;
+  std::string_view unread_;
+};
+
+}  // namespace cloche

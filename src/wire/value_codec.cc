@@ -1,0 +1,270 @@
+#include "wire/value_codec.h"
+
+#include "base/errors.h"
+#include "wire/bytes.h"
+#include "wire/protocol.h"
+
+namespace cloche {
+namespace {
+
+constexpr std::size_t kLongestTag = 64;
+
+Error too_deep() { return fail("a value nests more than ", +CLOCHE_MAX_VALUE_DEPTH, " deep"); }
+
+class Encoder {
+ public:
+  explicit Encoder(std::uint64_t max_message) : max_message_(max_message) {}
+
+  void put(const Value& value) {
+    if (!problem_) {
+      std::visit(*this, value.variant());
+    }
+    if (!problem_ && out_.size() > max_message_) {
+      refuse_size();
+    }
+  }
+
+  /// Opens a list, map or tagged value.
+  void descend() {
+    if (++depth_ > CLOCHE_MAX_VALUE_DEPTH) {
+      problem_ = too_deep();
+    }
+  }
+
+  void head(cloche_value_kind kind, std::size_t count) {
+    out_ += static_cast<char>(kind);
+    out_ += bytes_of(static_cast<std::uint32_t>(count));
+  }
+
+  Expected<std::string> finish() {
+    if (problem_) {
+      return *problem_;
+    }
+    return std::move(out_);
+  }
+
+  void operator()(std::monostate /*null*/) { scalar(CLOCHE_VALUE_NULL, {}); }
+  void operator()(bool flag) { scalar(flag ? CLOCHE_VALUE_TRUE : CLOCHE_VALUE_FALSE, {}); }
+  void operator()(std::int64_t number) { scalar(CLOCHE_VALUE_INT, bytes_of(number)); }
+  void operator()(double number) { scalar(CLOCHE_VALUE_FLOAT, bytes_of(number)); }
+  void operator()(const Value::Bytes& bytes) { sized(CLOCHE_VALUE_BYTES, bytes.data); }
+
+  void operator()(const std::string& text) {
+    if (!is_utf8(text, Surrogates::kAllow)) {
+      problem_ = fail("the text ", quote(text), " is not UTF-8");
+    }
+    sized(CLOCHE_VALUE_TEXT, text);
+  }
+
+  void operator()(const Value::List& items) {
+    descend();
+    head(CLOCHE_VALUE_LIST, items.size());
+    for (const Value& item : items) {
+      put(item);
+    }
+    --depth_;
+  }
+
+  void operator()(const Value::Map& entries) {
+    descend();
+    head(CLOCHE_VALUE_MAP, entries.size());
+    for (const auto& [key, value] : entries) {
+      put(key);
+      put(value);
+    }
+    --depth_;
+  }
+
+  void operator()(const Value::Tagged& tagged) {
+    descend();
+    sized(CLOCHE_VALUE_TAGGED, tagged.tag());
+    put(tagged.content());
+    --depth_;
+  }
+
+ private:
+  void scalar(cloche_value_kind kind, std::string_view content) {
+    out_ += static_cast<char>(kind);
+    out_ += content;
+  }
+
+  void sized(cloche_value_kind kind, std::string_view content) {
+    if (out_.size() + content.size() > max_message_) {
+      refuse_size();
+      return;
+    }
+    head(kind, content.size());
+    out_ += content;
+  }
+
+  void refuse_size() {
+    problem_ = fail("a value is larger than the limit of ", describe_size(max_message_),
+                    " for one message (max_message)");
+  }
+
+  std::uint64_t max_message_;
+  std::string out_;
+  int depth_ = 0;
+  std::optional<Error> problem_;
+};
+
+class Decoder {
+ public:
+  Decoder(std::string_view bytes, std::uint64_t max_message)
+      : reader_(bytes), values_left_(max_message / CLOCHE_BYTES_PER_VALUE) {}
+
+  Expected<Value> decode() {
+    Value value;
+    CLOCHE_TRY(claim(1));
+    CLOCHE_TRY(read(value, 0));
+    if (!reader_.rest().empty()) {
+      return fail("a value is followed by ", reader_.rest().size(), " stray bytes");
+    }
+    return value;
+  }
+
+ private:
+  template <typename T>
+  static Expected<T> whole(std::optional<T> field) {
+    if (!field) {
+      return fail("a value is cut short");
+    }
+    return *field;
+  }
+
+  /// Each value that has been announced takes a byte or more, so nested counts cannot together
+  /// claim more memory than the input could fill.
+  Expected<void> claim(std::uint64_t count) {
+    announced_ += count;
+    if (announced_ > reader_.rest().size()) {
+      return fail("a value is cut short");
+    }
+    if (count > values_left_) {
+      return fail("a value has more parts than one message may hold (max_message)");
+    }
+    values_left_ -= count;
+    return {};
+  }
+
+  Expected<std::string_view> read_text() {
+    const std::string_view text = CLOCHE_TAKE(whole(reader_.take_sized()));
+    if (!is_utf8(text, Surrogates::kAllow)) {
+      return fail("a text is not UTF-8");
+    }
+    return text;
+  }
+
+  Expected<void> read_list(Value& out, int depth) {
+    const std::uint64_t count = CLOCHE_TAKE(whole(reader_.read<std::uint32_t>()));
+    CLOCHE_TRY(claim(count));
+    Value::List items(count);
+    for (Value& item : items) {
+      CLOCHE_TRY(read(item, depth));
+    }
+    out = std::move(items);
+    return {};
+  }
+
+  Expected<void> read_map(Value& out, int depth) {
+    const std::uint64_t count = CLOCHE_TAKE(whole(reader_.read<std::uint32_t>()));
+    CLOCHE_TRY(claim(2 * count));
+    Value::Map entries(count);
+    for (auto& [key, value] : entries) {
+      CLOCHE_TRY(read(key, depth));
+      CLOCHE_TRY(read(value, depth));
+    }
+    out = std::move(entries);
+    return {};
+  }
+
+  Expected<void> read_tagged(Value& out, int depth) {
+    const std::string_view tag = CLOCHE_TAKE(read_text());
+    if (tag.size() > kLongestTag) {
+      return fail("a tag is longer than ", kLongestTag, " bytes");
+    }
+    Value content;
+    CLOCHE_TRY(claim(1));
+    CLOCHE_TRY(read(content, depth));
+    out = Value::Tagged(std::string(tag), std::move(content));
+    return {};
+  }
+
+  Expected<void> read(Value& out, int depth) {
+    --announced_;
+    const std::uint8_t kind = CLOCHE_TAKE(whole(reader_.read<std::uint8_t>()));
+    if (kind >= CLOCHE_VALUE_LIST && depth == CLOCHE_MAX_VALUE_DEPTH) {
+      return too_deep();
+    }
+    switch (kind) {
+      case CLOCHE_VALUE_NULL:
+        return {};
+      case CLOCHE_VALUE_FALSE:
+      case CLOCHE_VALUE_TRUE:
+        out = kind == CLOCHE_VALUE_TRUE;
+        return {};
+      case CLOCHE_VALUE_INT:
+        out = CLOCHE_TAKE(whole(reader_.read<std::int64_t>()));
+        return {};
+      case CLOCHE_VALUE_FLOAT:
+        out = CLOCHE_TAKE(whole(reader_.read<double>()));
+        return {};
+      case CLOCHE_VALUE_TEXT:
+        out = CLOCHE_TAKE(read_text());
+        return {};
+      case CLOCHE_VALUE_BYTES:
+        out = Value::Bytes{std::string(CLOCHE_TAKE(whole(reader_.take_sized())))};
+        return {};
+      case CLOCHE_VALUE_LIST:
+        return read_list(out, depth + 1);
+      case CLOCHE_VALUE_MAP:
+        return read_map(out, depth + 1);
+      case CLOCHE_VALUE_TAGGED:
+        return read_tagged(out, depth + 1);
+      default:
+        return fail("a value is of the unknown kind ", +kind);
+    }
+  }
+
+  ByteReader reader_;
+  std::uint64_t values_left_;
+  std::uint64_t announced_ = 0;
+};
+
+Expected<std::string> encode_answer(bool ok, const Value& content, std::uint64_t max_message) {
+  Encoder encoder(max_message);
+  encoder.descend();
+  encoder.head(CLOCHE_VALUE_LIST, 2);
+  encoder.put(ok);
+  encoder.put(content);
+  return encoder.finish();
+}
+
+}  // namespace
+
+Expected<std::string> encode_value(const Value& value, std::uint64_t max_message) {
+  Encoder encoder(max_message);
+  encoder.put(value);
+  return encoder.finish();
+}
+
+Expected<Value> decode_value(std::string_view bytes, std::uint64_t max_message) {
+  return Decoder(bytes, max_message).decode();
+}
+
+Expected<std::string> encode_success(const Value& value, std::uint64_t max_message) {
+  return encode_answer(true, value, max_message);
+}
+
+std::string encode_failure(const Failure& failure) {
+  constexpr std::size_t kLongestField = 16 << 10;
+  const auto field = [](std::string_view text) {
+    return to_valid_utf8(text.substr(0, kLongestField));
+  };
+  return *encode_answer(false,
+                        Value::Map{{"name", field(failure.name)},
+                                   {"message", field(failure.message)},
+                                   {"hint", field(failure.hint)}},
+                        UINT32_MAX);
+}
+
+}  // namespace cloche

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "cloche/error.h"
+#include "cloche/tool.h"
+#include "cloche/value.h"
+
+namespace cloche {
+
+/// An error if `value` nests too deep, has text that is not UTF-8, or is over `max_message`.
+Expected<std::string> encode_value(const Value& value, std::uint64_t max_message);
+
+/// Decodes untrusted bytes that must hold exactly one value. `max_message` bounds how many values
+/// are built, and so the memory used; each count is checked before anything is allocated for it.
+Expected<Value> decode_value(std::string_view bytes, std::uint64_t max_message);
+
+/// The two forms of an answer: `[true, value]` and `[false, {name, message, hint}]`.
+Expected<std::string> encode_success(const Value& value, std::uint64_t max_message);
+std::string encode_failure(const Failure& failure);
+
+}  // namespace cloche

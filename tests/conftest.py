@@ -1,0 +1,51 @@
+"""Fixtures and rules for every test."""
+
+import gc
+import os
+import sys
+import time
+
+import pytest
+from support import leaks
+from support.cli import ROOT
+
+leaks.adopt_orphans()
+
+
+def release_idle_workers():
+    if sdk := sys.modules.get("cloche"):
+        sdk.release_idle_workers()
+
+
+@pytest.fixture(autouse=True)
+def no_leaks():
+    """Fails a test that leaves a process, descriptor, mount or cgroup behind."""
+    before = leaks.held()
+    yield
+    deadline = time.monotonic() + 5
+    release_idle_workers()
+    while (leaked := leaks.held() - before) and time.monotonic() < deadline:
+        gc.collect()
+        release_idle_workers()
+        time.sleep(0.02)
+    assert not leaked
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_state_folder(tmp_path_factory):
+    """Keeps tests out of the user's own state folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skip is a failure, unless docs/testing.md gives its reason as an untested path."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason not in (ROOT / "docs" / "testing.md").read_text():
+            report.outcome = "failed"
+            report.longrepr = f"skipped in CI, and not listed in docs/testing.md: {reason}"
+    return report

@@ -1,0 +1,152 @@
+// The part of `Types` that writes and names definitions.
+#include <algorithm>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "session/stubs/spelling.h"
+#include "session/stubs/types.h"
+
+namespace cloche::stubs {
+namespace {
+
+/// Stands for a definition's name until it has one. Escaping keeps it out of all other text.
+constexpr char kOwnName = '\1';
+
+/// Names that the stubs use, or that TypeScript's own libraries declare and a schema might too.
+constexpr std::string_view kPythonNames =
+    " Any Decimal False Literal None NotRequired ToolError True TypedDict UUID Unpack ";
+constexpr std::string_view kTypeScriptNames =
+    " Array Attr Blob Body Boolean Cache Comment Credential Date Document Element Error Event File"
+    " Function Headers History Image Iterator JSON Location Lock Map Node Notification Number "
+    "Object"
+    " Omit Option Parameters Partial Permissions Pick Plugin Position Promise Range Record Report"
+    " Request Required Response Screen Selection Set Storage String Symbol Text ToolError URL"
+    " Uint8Array Window Worker ";
+
+std::string quoted_name(const Field& field) { return write_json(Value(field.name)); }
+
+}  // namespace
+
+Types::Types(Language language, const std::vector<ToolName>& tools) : language_(language) {
+  for (const ToolName& tool : tools) {
+    taken_.insert(tool.group.empty() ? tool.identifier : tool.group);
+  }
+}
+
+std::string Types::any() {
+  return language_ == Language::kPython ? typing("Any")
+         : is_javascript(language_)     ? "any"
+                                        : "object";
+}
+
+std::string Types::typing(const std::string& name) {
+  imports_["typing"].insert(name);
+  return name;
+}
+
+std::string Types::note(const Field& field, bool with_default) const {
+  const Value& schema = *field.schema;
+  std::string text = one_line(schema["description"].text());
+  const auto add = [&](std::string_view label, const Value& value) {
+    if (const std::string shown = value.is_null() ? "" : literal(value, language_);
+        !shown.empty()) {
+      text += cat(text.empty() ? "(" : " (", label, ' ', one_line(shown), ')');
+    }
+  };
+  if (schema["x-cloche-type"].is_null()) {
+    add("format", schema["format"]);
+  }
+  add("minimum", schema["minimum"]);
+  add("maximum", schema["maximum"]);
+  if (with_default) {
+    add("default", schema["default"]);
+  }
+  return text;
+}
+
+std::string Types::member(const Field& field, const std::string& hint) {
+  const std::string text = note(field, true);
+  return cat(text.empty() ? "" : javascript_comment(text) + ' ',
+             is_identifier(field.name, language_) ? std::string(field.name) : quoted_name(field),
+             field.required ? ": " : "?: ", of(*field.schema, hint + pascal_case(field.name)));
+}
+
+std::string Types::write_alias(const std::string& type) const {
+  if (is_javascript(language_)) {
+    return cat("type ", kOwnName, " = ", type, ";\n");
+  }
+  return cat(language_ == Language::kPython ? "" : "# ", kOwnName, " = ", type, '\n');
+}
+
+std::string Types::write_record(const Record& record, const std::string& hint) {
+  const bool plain = language_ == Language::kMicroPython;
+  const bool as_class = !plain && std::ranges::all_of(record.fields, [&](const Field& field) {
+    return is_identifier(field.name, language_) && !field.name.starts_with("__");
+  });
+  std::string lines;
+  ++nesting_;
+  for (const Field& field : record.fields) {
+    if (budget_ < 0 && !lines.empty()) {
+      lines += is_javascript(language_) ? "// and more\n" : "# and more\n";
+      break;
+    }
+    if (is_javascript(language_)) {
+      lines += member(field, hint) + ";\n";
+      continue;
+    }
+    std::string type = of(*field.schema, hint + pascal_case(field.name));
+    if (!field.required) {
+      type = plain ? type + " (optional)" : cat(typing("NotRequired"), '[', type, ']');
+    }
+    const std::string text = note(field, true);
+    lines += cat(as_class ? cat(field.name, ": ", type) : cat(quoted_name(field), ": ", type, ','),
+                 text.empty() ? "" : "  # ", text, '\n');
+  }
+  --nesting_;
+  if (is_javascript(language_)) {
+    return cat("interface ", kOwnName, " {\n", indent(lines, "  "), "}\n");
+  }
+  if (plain) {
+    return cat("# ", kOwnName, " is a dict with these keys:\n", indent(lines, "#   "));
+  }
+  if (as_class) {
+    return cat("class ", kOwnName, '(', typing("TypedDict"), "):\n",
+               indent(lines.empty() ? "pass\n" : lines, "    "));
+  }
+  return cat(kOwnName, " = ", typing("TypedDict"), "(\"", kOwnName, "\", {\n",
+             indent(lines, "    "), "})\n");
+}
+
+std::string Types::define(const std::string& text, const std::string& hint, std::string name) {
+  if (name.empty()) {
+    std::string& known = name_of_text_[cat(hint, kOwnName, text)];
+    if (!known.empty()) {
+      return known;
+    }
+    name = known = claim(hint);
+  }
+  for (const char c : text) {
+    definitions_ += c == kOwnName ? std::string_view(name) : std::string_view(&c, 1);
+  }
+  definitions_ += '\n';
+  return name;
+}
+
+std::string Types::claim(const std::string& hint) {
+  std::string name = pascal_case(hint);
+  const std::string_view reserved = is_javascript(language_) ? kTypeScriptNames : kPythonNames;
+  if (name.empty() || reserved.find(cat(' ', name, ' ')) != std::string_view::npos) {
+    name += "Type";
+  }
+  return claim_identifier(name, language_, taken_);
+}
+
+std::string Types::preamble() const {
+  std::string text;
+  for (const auto& [module, names] : imports_) {
+    text += cat("from ", module, " import ", join({names.begin(), names.end()}, ", "), '\n');
+  }
+  return cat(text, text.empty() ? "" : "\n", definitions_);
+}
+
+}  // namespace cloche::stubs

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "broker/identifiers.h"
+#include "cloche/tool.h"
+#include "session/stubs/types.h"
+
+namespace cloche::stubs {
+
+/// One tool's declaration. That of a tool in a group must go through `write_group`.
+std::string write_stub(const Tool& tool, const ToolName& name, Types& types);
+
+std::string write_group(const std::string& group, const std::string& stubs, Language language);
+
+}  // namespace cloche::stubs

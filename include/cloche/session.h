@@ -47,7 +47,9 @@ class Session {
   void interrupt();
 
   /// Goes on from the tool call at which the session paused. A refusal raises `ToolError` there.
-  Expected<Result> resume(bool approve, const RunOptions& options = {});
+  /// With no answer given, it takes the one from `cloche sessions approve` or `deny`; until there
+  /// is one, the result is `kPaused` again. It also finishes a call whose host died.
+  Expected<Result> resume(std::optional<bool> approve, const RunOptions& options = {});
   /// The tool call that waits for `resume`, if any.
   std::optional<Pending> pending() const;
 

@@ -34,9 +34,16 @@ class Sandbox {
 
   virtual Channel& channel() = 0;
 
-  /// Comes just before the `run` or `request` frame with this id is sent.
+  /// Queues a frame for the guest on the channel.
+  virtual void send(std::uint32_t type, std::uint32_t id, std::string_view payload) {
+    channel().queue(type, id, payload);
+  }
+
+  /// Comes just before the `run` or `request` frame with this id is sent, and again on a resume.
   virtual void begin_call(std::uint32_t id, const CallBudget& budget) = 0;
-  /// Comes when its `result` has arrived.
+  /// After the `result`, the session reads on until this holds.
+  virtual bool settled() const { return true; }
+  /// Comes when the call is over and the guest lives on.
   virtual void end_call() {}
   /// Takes a frame of the tier's own, from CLOCHE_FRAME_FIRST_TIER_TYPE up. An error ends the
   /// guest.
@@ -45,6 +52,8 @@ class Sandbox {
   /// Asks the guest to stop that call. It is repeated every few milliseconds until the guest stops,
   /// and the guest is to see it once.
   virtual void interrupt(std::uint32_t id) = 0;
+  /// Stops the guest from using the CPU while a call waits for approval, or lets it go on.
+  virtual void set_frozen(bool frozen) = 0;
   /// Ends the guest now, if it has not ended, and says what ended it.
   virtual Death kill() = 0;
 

@@ -1,7 +1,6 @@
 #include "wire/channel.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -53,8 +52,7 @@ std::size_t Channel::backlog() {
   return outgoing_.size() - sent_;
 }
 
-Expected<std::optional<Frame>> Channel::receive(std::chrono::nanoseconds spin) {
-  std::optional<Clock::time_point> give_up;
+Expected<std::optional<Frame>> Channel::receive() {
   for (;;) {
     if (!unread_.empty()) {
       auto frame = decoder_.feed(unread_);
@@ -75,22 +73,22 @@ Expected<std::optional<Frame>> Channel::receive(std::chrono::nanoseconds spin) {
                                              : "the guest closed its channel within a frame",
                    EPIPE};
     }
-    const Clock::time_point now = Clock::now();
-    give_up = give_up.value_or(now + spin);
-    if (now >= *give_up) {
-      return std::nullopt;
-    }
-    // If the guest shares this core, spinning would only keep it from answering.
-    ::sched_yield();
+    return std::nullopt;
   }
 }
 
 bool Channel::wait(Clock::time_point deadline, int wakeup) {
-  if (!unread_.empty()) {
-    return false;
-  }
-  const auto events = static_cast<short>(flush() ? POLLIN : POLLIN | POLLOUT);
-  std::array<pollfd, 2> watched{{{socket_.get(), events, 0}, {wakeup, POLLIN, 0}}};
+  return unread_.empty() && sleep(deadline, wakeup, POLLIN);
+}
+
+bool Channel::wait_without_receiving(Clock::time_point deadline, int wakeup) {
+  return sleep(deadline, wakeup, 0);
+}
+
+bool Channel::sleep(Clock::time_point deadline, int wakeup, short events) {
+  events = static_cast<short>(flush() ? events : events | POLLOUT);
+  std::array<pollfd, 2> watched{
+      {{events != 0 ? socket_.get() : -1, events, 0}, {wakeup, POLLIN, 0}}};
   const std::int64_t left = std::max<std::int64_t>((deadline - Clock::now()).count(), 0);
   const timespec timeout{left / std::nano::den, left % std::nano::den};
   ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
@@ -102,14 +100,16 @@ bool Channel::wait(Clock::time_point deadline, int wakeup) {
 
 Expected<Frame> Channel::receive_until(Clock::time_point deadline) {
   flush();
-  for (;;) {
+  for (Spin spin;;) {
     if (std::optional<Frame> frame = CLOCHE_TAKE(receive())) {
       return *std::move(frame);
     }
     if (Clock::now() >= deadline) {
       return Error{"the guest did not answer in time", ETIMEDOUT};
     }
-    wait(deadline);
+    if (!spin.again()) {
+      wait(deadline);
+    }
   }
 }
 

@@ -9,12 +9,11 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "base/spin.h"
 #include "cloche/error.h"
 #include "wire/frame.h"
 
 namespace cloche {
-
-using Clock = std::chrono::steady_clock;
 
 /// The host's end of the stream to a guest. It never blocks on the guest, except in `wait`.
 /// Any thread may send; one thread at a time may receive and wait.
@@ -31,18 +30,22 @@ class Channel {
   /// How many bytes the guest has not taken yet.
   std::size_t backlog();
 
-  /// The next frame if it has arrived whole, trying for up to `spin` without sleeping. An error if
-  /// the stream is bad, or (with code EPIPE) if it has ended.
-  Expected<std::optional<Frame>> receive(std::chrono::nanoseconds spin = {});
+  /// The next frame if it has arrived whole. An error if the stream is bad, or (with code EPIPE)
+  /// if it has ended.
+  Expected<std::optional<Frame>> receive();
 
   /// Sleeps until there may be something to receive, until `wakeup` (a descriptor, or -1) is
   /// readable, until a signal, or until `deadline`. True if `wakeup` is readable.
   bool wait(Clock::time_point deadline, int wakeup = -1);
+  /// The same, for when the caller takes no more frames for now: they do not end the sleep.
+  bool wait_without_receiving(Clock::time_point deadline, int wakeup);
 
   /// Waits for the next frame. At `deadline` it fails with code ETIMEDOUT.
   Expected<Frame> receive_until(Clock::time_point deadline);
 
  private:
+  bool sleep(Clock::time_point deadline, int wakeup, short events);
+
   Fd socket_;
 
   std::mutex sending_;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/fd.h"
+#include "cloche/error.h"
+
+namespace cloche {
+
+/// A Landlock ruleset that denies all file access, signals to outside and abstract Unix sockets of
+/// outside, as far as this kernel can, except what `allow` names.
+class Landlock {
+ public:
+  enum class Tcp : std::uint8_t { kDeny, kLeaveAlone };
+  enum class Access : std::uint8_t { kReadAndExecute, kEverything };
+
+  /// The kernel's Landlock ABI, or 0 if it has none or a container hides it.
+  static int abi();
+  /// An error if `abi()` is 0.
+  static Expected<Landlock> create(Tcp tcp);
+
+  /// These two return 0 or an errno, and allocate nothing, so they may run between fork and exec.
+  int allow(const char* path, Access access) const;
+  /// Applies to this thread and its future children. It needs no_new_privs.
+  int enforce() const;
+
+ private:
+  Landlock(Fd ruleset, std::uint64_t handled) : ruleset_(std::move(ruleset)), handled_(handled) {}
+  Fd ruleset_;
+  std::uint64_t handled_;
+};
+
+}  // namespace cloche

@@ -1,0 +1,52 @@
+#include "confine/seccomp.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <memory>
+
+#include "base/errors.h"
+#include "base/fd.h"
+
+namespace cloche {
+
+Expected<std::string> compile_seccomp(std::span<const SyscallRule> rules, int otherwise) {
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(
+      seccomp_init(otherwise != 0 ? SCMP_ACT_ERRNO(otherwise) : SCMP_ACT_KILL_PROCESS),
+      seccomp_release);
+  if (!filter ||
+      seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) != 0) {
+    return fail("cannot make a seccomp filter: this kernel or container does not offer seccomp");
+  }
+  for (const SyscallRule& rule : rules) {
+    std::vector<scmp_arg_cmp> checks;
+    checks.reserve(rule.checks.size());
+    for (const ArgumentCheck& check : rule.checks) {
+      checks.push_back({check.index, SCMP_CMP_MASKED_EQ, check.mask, check.value});
+    }
+    const int code = seccomp_rule_add_array(
+        filter.get(), rule.refuse_with != 0 ? SCMP_ACT_ERRNO(rule.refuse_with) : SCMP_ACT_ALLOW,
+        seccomp_syscall_resolve_name(rule.name), checks.size(), checks.data());
+    if (code != 0) {
+      return system_error(-code, cat("cannot add the seccomp rule for ", rule.name));
+    }
+  }
+  // This version of the library exports only to a descriptor.
+  const Fd exported(::memfd_create("seccomp", MFD_CLOEXEC));
+  if (!exported || seccomp_export_bpf(filter.get(), exported.get()) != 0 ||
+      ::lseek(exported.get(), 0, SEEK_SET) != 0) {
+    return errno_error("cannot export the seccomp filter");
+  }
+  return read_all(exported.get(), BPF_MAXINSNS * sizeof(sock_filter), "the seccomp filter");
+}
+
+int install_seccomp(std::string_view program) {
+  const sock_fprog description{static_cast<unsigned short>(program.size() / sizeof(sock_filter)),
+                               reinterpret_cast<sock_filter*>(const_cast<char*>(program.data()))};
+  return ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &description) == 0 ? 0 : errno;
+}
+
+}  // namespace cloche

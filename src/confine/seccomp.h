@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cloche/error.h"
+
+namespace cloche {
+
+/// Holds when `(argument number index & mask) == value`.
+struct ArgumentCheck {
+  unsigned index = 0;
+  std::uint64_t mask = 0;
+  std::uint64_t value = 0;
+};
+
+/// One system call that a filter knows. Several rules may name the same call.
+struct SyscallRule {
+  const char* name = nullptr;
+  std::string_view reason;
+  /// All of these must hold for the rule to apply.
+  std::vector<ArgumentCheck> checks = {};
+  /// 0 allows the call. Anything else makes it fail with that errno.
+  int refuse_with = 0;
+};
+
+/// A BPF program for this architecture. A call that no rule covers fails with `otherwise` as its
+/// errno, or kills the process if that is 0. Calls of any other architecture kill the process.
+Expected<std::string> compile_seccomp(std::span<const SyscallRule> rules, int otherwise);
+
+/// Installs such a program for this thread and its future children. It needs no_new_privs. Returns
+/// 0 or an errno, and allocates nothing, so it may run between fork and exec.
+int install_seccomp(std::string_view program);
+
+}  // namespace cloche

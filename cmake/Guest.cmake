@@ -41,6 +41,7 @@ function(cloche_add_guest name)
     get_property(more TARGET ${target} PROPERTY OBJECTS)
     list(APPEND objects ${more})
   endforeach()
+  get_property(layer_flags TARGET guest-wasi PROPERTY GUEST_LINK_FLAGS)
   set(linked ${CMAKE_CURRENT_BINARY_DIR}/${name}-linked.wasm)
   set(out ${CLOCHE_RUNTIME_OUTPUT}/${name})
   if(arg_POSTPROCESS)
@@ -50,7 +51,7 @@ function(cloche_add_guest name)
   # With the stack first, an overflow traps instead of overwriting data.
   add_custom_command(
     OUTPUT ${linked}
-    COMMAND ${CLOCHE_WASI_CC} -mexec-model=reactor ${objects} ${arg_LINK} -o ${linked}
+    COMMAND ${CLOCHE_WASI_CC} -mexec-model=reactor ${objects} ${layer_flags} ${arg_LINK} -o ${linked}
             -Wl,--stack-first,-z,stack-size=${arg_STACK},--strip-all,--keep-section=target_features
     ${postprocess}
     DEPENDS ${objects} guest-wasi ${arg_OBJECTS}

@@ -21,7 +21,12 @@ typedef struct {
   /// How many values have been written.
   size_t values;
   bool failed;
+  /// `data` is its caller's array, not the heap's, until it has to grow.
+  bool borrowed;
 } cloche_writer;
+
+/// A writer that starts in `array`, so that a small value needs no allocation.
+#define CLOCHE_WRITER_IN(array) {.data = (array), .capacity = sizeof(array), .borrowed = true}
 
 void cloche_writer_free(cloche_writer* writer);
 void cloche_put_null(cloche_writer* writer);

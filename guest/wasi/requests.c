@@ -1,0 +1,226 @@
+// The host's requests about files. A relative path starts at /work, wherever the program has gone.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "handles.h"
+#include "layer.h"
+#include "mounts.h"
+#include "vfs.h"
+
+/// Where a file is written, in its folder, until it is whole.
+static const char upload_name[] = ".cloche-upload";
+
+static int join(char into[PATH_MAX], cloche_span folder, cloche_span name) {
+  if (name.size >= PATH_MAX || folder.size + 1 + name.size >= PATH_MAX) {
+    return ENAMETOOLONG;
+  }
+  memmove(into, folder.data, folder.size);
+  into[folder.size] = '/';
+  memcpy(into + folder.size + 1, name.data, name.size);
+  into[folder.size + 1 + name.size] = '\0';
+  return memchr(name.data, '\0', name.size) ? EINVAL : 0;
+}
+
+/// Reads or writes, by `flags`, at `position`. Streams are refused, since they could wait.
+static int transfer(const char* path, int flags, uint64_t position, char* bytes, size_t* size) {
+  int fd = 0;
+  handle* open = NULL;
+  TRY(vfs_open(AT_FDCWD, vfs_path(path), flags, 0666, &fd));
+  int error = handle_get(fd, &open);
+  if (!error && open->type != S_IFREG) {
+    error = open->type == S_IFDIR ? EISDIR : EINVAL;
+  } else if (!error) {
+    error = flags & O_WRONLY ? file_write(open, &position, (cloche_span){bytes, *size}, size)
+                             : file_read(open, &position, bytes, *size, size);
+  }
+  handle_close(fd);
+  return error;
+}
+
+static int read_file(char* path, cloche_reader argument, cloche_writer* value) {
+  const uint64_t offset = cloche_get(argument, "offset").integer;
+  const uint64_t wanted = cloche_get(argument, "size").integer;
+  struct stat status;
+  TRY(vfs_stat(AT_FDCWD, vfs_path(path), true, &status));
+  const uint64_t left = (uint64_t)status.st_size > offset ? status.st_size - offset : 0;
+  size_t size = wanted < left ? wanted : left;
+  char* bytes = malloc(size + 1);
+  const int error = bytes ? transfer(path, O_RDONLY, offset, bytes, &size) : ENOMEM;
+  if (!error) {
+    cloche_put_bytes(value, bytes, size);
+  }
+  free(bytes);
+  return error;
+}
+
+static int make_parents(const char* path) {
+  for (const char* slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    const int error = vfs_mkdir(AT_FDCWD, (cloche_span){path, slash - path}, 0777);
+    if (error != EEXIST) {
+      TRY(error);
+    }
+  }
+  return 0;
+}
+
+static int replace_with_upload(const place* old, const char* upload) {
+  if (old->exists) {
+    const attribute_change same = {.set_permissions = true, .permissions = old->status.st_mode};
+    TRY(vfs_change_at(AT_FDCWD, vfs_path(upload), true, &same));
+  }
+  return vfs_rename(AT_FDCWD, vfs_path(upload), AT_FDCWD, vfs_path(old->path));
+}
+
+static int write_file(char* path, cloche_reader argument, cloche_writer* value) {
+  const uint64_t offset = cloche_get(argument, "offset").integer;
+  cloche_span data = cloche_get(argument, "data").span;
+  const int flags = offset == 0 ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY;
+  cloche_put_null(value);
+  if (offset == 0) {
+    TRY(make_parents(path));
+  }
+  place found;
+  TRY(path_resolve(AT_FDCWD, vfs_path(path), FOLLOW_ALWAYS, &found));
+  if (found.wants_directory || (found.exists && S_ISDIR(found.status.st_mode))) {
+    return EISDIR;
+  }
+  if (mounts_at_or_beneath(vfs_path(found.path))) {
+    // A file that is a mount of its own cannot be replaced, only written over.
+    return transfer(path, flags, offset, (char*)data.data, &data.size);
+  }
+  const cloche_span folder = {found.path, found.name.data - 1 - found.path};
+  TRY(join(path, folder, vfs_path(upload_name)));
+  int error = transfer(path, flags, offset, (char*)data.data, &data.size);
+  if (!error && cloche_get(argument, "last").kind == CLOCHE_VALUE_TRUE) {
+    error = replace_with_upload(&found, path);
+  }
+  if (error) {
+    vfs_unlink(AT_FDCWD, vfs_path(path));
+  }
+  return error;
+}
+
+static int load_folder(const char* path, listing* entries) {
+  place found;
+  TRY(path_find(AT_FDCWD, vfs_path(path), FOLLOW_ALWAYS, &found));
+  return S_ISDIR(found.status.st_mode) ? listing_load(entries, found.node, found.path) : ENOTDIR;
+}
+
+/// The length of the UTF-8 character at `text`, or 0 if there is none.
+static size_t character_size(const uint8_t* text) {
+  if (text[0] < 0x80) {
+    return 1;
+  }
+  const size_t size = 2 + (text[0] >= 0xE0) + (text[0] >= 0xF0);
+  uint32_t code = text[0] & (0x7F >> size);
+  for (size_t i = 1; i < size; ++i) {
+    if ((text[i] & 0xC0) != 0x80) {
+      return 0;
+    }
+    code = (code << 6) | (text[i] & 0x3F);
+  }
+  static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  return text[0] >= 0xC2 && text[0] <= 0xF4 && code >= smallest[size] && code <= 0x10FFFF ? size
+                                                                                          : 0;
+}
+
+/// A name is any bytes, but text that is not UTF-8 would end the guest.
+static void make_text(char* name) {
+  while (*name) {
+    const size_t size = character_size((const uint8_t*)name);
+    if (size == 0) {
+      *name = '?';
+    }
+    name += size;
+  }
+}
+
+static const char* type_name(mode_t mode) {
+  switch (mode & S_IFMT) {
+    case S_IFREG:
+      return "file";
+    case S_IFDIR:
+      return "directory";
+    case S_IFLNK:
+      return "symlink";
+    default:
+      return "other";
+  }
+}
+
+static int list_folder(char* path, cloche_reader argument, cloche_writer* value) {
+  const cloche_span folder = vfs_path(path);
+  listing entries = {0};
+  const int error = load_folder(path, &entries);
+  cloche_put_list(value, entries.count);
+  for (size_t i = 0; !error && i < entries.count; ++i) {
+    listing_item* item = &entries.items[i];
+    // An entry that cannot be examined is still listed.
+    struct stat status = {.st_mode = item->type};
+    if (join(path, folder, vfs_path(item->name)) == 0) {
+      vfs_stat(AT_FDCWD, vfs_path(path), false, &status);
+    }
+    make_text(item->name);
+    cloche_put_map(value, 3);
+    put_string_field(value, "name", item->name);
+    put_string_field(value, "type", type_name(status.st_mode));
+    put_int_field(value, "size", S_ISDIR(status.st_mode) ? 0 : status.st_size);
+  }
+  listing_free(&entries);
+  return error;
+}
+
+/// The recursion is bounded by PATH_MAX, and keeps no path on the stack.
+static int remove_tree(char* path) {  // NOLINT(misc-no-recursion)
+  const cloche_span folder = vfs_path(path);
+  int error = vfs_unlink(AT_FDCWD, folder);
+  if (error != EISDIR) {
+    return error;
+  }
+  error = vfs_rmdir(AT_FDCWD, folder);
+  if (error != ENOTEMPTY) {
+    return error;
+  }
+  listing entries = {0};
+  error = load_folder(path, &entries);
+  for (size_t i = 0; !error && i < entries.count; ++i) {
+    error = join(path, folder, vfs_path(entries.items[i].name));
+    if (!error) {
+      error = remove_tree(path);
+    }
+  }
+  listing_free(&entries);
+  return error ? error : vfs_rmdir(AT_FDCWD, folder);
+}
+
+static int perform(cloche_span operation, cloche_reader argument, cloche_writer* value) {
+  const cloche_span given = cloche_get(argument, "path").span;
+  if (given.size == 0) {
+    return ENOENT;
+  }
+  char path[PATH_MAX];
+  TRY(join(path, vfs_path(given.data[0] == '/' ? "" : "/work"), given));
+  if (cloche_span_is(operation, "read")) {
+    return read_file(path, argument, value);
+  }
+  if (cloche_span_is(operation, "write")) {
+    return write_file(path, argument, value);
+  }
+  if (cloche_span_is(operation, "list")) {
+    return list_folder(path, argument, value);
+  }
+  cloche_put_null(value);
+  return cloche_span_is(operation, "remove") ? remove_tree(path) : ENOTSUP;
+}
+
+void request_answer(cloche_span operation, cloche_reader argument, cloche_writer* answer) {
+  cloche_put_list(answer, 2);
+  cloche_put_bool(answer, true);
+  const int error = perform(operation, argument, answer);
+  if (error) {
+    answer->size = answer->values = 0;
+    answer->failed = false;
+    put_failure(answer, errno_name(error), strerror(error));
+  }
+}

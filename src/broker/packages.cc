@@ -1,0 +1,183 @@
+#include "broker/packages.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <set>
+#include <sstream>
+
+#include "base/crypto.h"
+#include "base/errors.h"
+#include "base/fd.h"
+#include "base/paths.h"
+#include "broker/host_programs.h"
+
+namespace cloche {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPythonVersion = "3.13";
+constexpr std::uint64_t kLargestWheel = std::uint64_t{1} << 30;
+constexpr std::size_t kLongestRequirement = 1000;
+constexpr std::string_view kNativeHint =
+    "a package with native code, or with no wheel, needs the jail tier (--tier jail)";
+
+struct Package {
+  /// For pip's command line.
+  std::string argument;
+  /// What tells it from others in the cache.
+  std::string identity;
+};
+
+Expected<Package> local_wheel(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) {
+    return fail("the wheel ", quote(path), error ? ": " + error.message() : " is not a file");
+  }
+  if (!name.ends_with("-none-any.whl")) {
+    return fail(quote(name), " is not a pure-Python wheel (NAME-VERSION-py3-none-any.whl); ",
+                kNativeHint);
+  }
+  const std::string content = CLOCHE_TAKE(read_file(path, kLargestWheel));
+  return Package{fs::absolute(path, error), cat(name, ' ', sha256(content))};
+}
+
+/// True if pip could take it for nothing but a name to look up in an index.
+bool is_requirement(std::string_view spec) {
+  const auto is_alphanumeric = [](char c) { return std::isalnum(static_cast<unsigned char>(c)); };
+  const auto is_allowed = [&](char c) {
+    return is_alphanumeric(c) ||
+           std::string_view("._-[],<>=!~*+(); '\"").find(c) != std::string::npos;
+  };
+  const std::string name = lowercase(spec.substr(0, spec.find_first_of("[; ")));
+  for (const char* archive :
+       {".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz", ".xz", ".txz", ".whl"}) {
+    if (name.ends_with(archive)) {
+      return false;
+    }
+  }
+  return !spec.empty() && spec.size() <= kLongestRequirement && is_alphanumeric(spec[0]) &&
+         std::ranges::all_of(spec, is_allowed);
+}
+
+Expected<Package> parse_package(const std::string& spec) {
+  if (spec.ends_with(".whl") && spec.find("://") == std::string::npos &&
+      spec.find('\0') == std::string::npos) {
+    return local_wheel(spec);
+  }
+  if (!is_requirement(spec)) {
+    return fail("the package ", quote(spec),
+                " is neither a requirement, such as 'attrs>=23', nor the path of a wheel; options, "
+                "URLs and source code are not accepted");
+  }
+  return Package{spec, spec};
+}
+
+Error explain(const ProgramOutput& pip) {
+  if (pip.errors.find(kPipBuildRefused) != std::string::npos) {
+    return fail("a package depends on source code that would have to be built; ", kNativeHint);
+  }
+  std::string last_line;
+  std::string last_error;
+  std::string trouble;
+  std::istringstream lines(pip.errors);
+  for (std::string line; std::getline(lines, line);) {
+    last_line = line.empty() ? last_line : printable(line);
+    if (constexpr std::string_view kMark = "ERROR: No matching distribution found for ";
+        line.starts_with(kMark)) {
+      return fail("no pure-Python wheel for Python ", kPythonVersion, " matches ",
+                  quote(line.substr(kMark.size())), trouble, "; check the name, and note that ",
+                  kNativeHint);
+    }
+    if (line.starts_with("ERROR: Cannot install")) {
+      return fail("pip: ", last_line, " Note that ", kNativeHint);
+    }
+    if (line.starts_with("ERROR: ")) {
+      last_error = last_line;
+    } else if (line.starts_with("WARNING: Retrying")) {
+      trouble = " (pip had trouble reaching its index)";
+    }
+  }
+  return fail("pip could not install the packages: ", last_error.empty() ? last_line : last_error);
+}
+
+/// Launchers name the host's Python, and `direct_url.json` the path of a local wheel.
+Expected<void> remove_host_paths(const fs::path& folder) {
+  try {
+    fs::create_directories(folder);
+    fs::remove_all(folder / "bin");
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      if (entry.path().extension() == ".dist-info") {
+        fs::remove(entry.path() / "direct_url.json");
+      }
+    }
+  } catch (const fs::filesystem_error& error) {
+    return system_error(error.code().value(), "cannot tidy the installed packages");
+  }
+  return {};
+}
+
+Expected<void> install(const std::vector<Package>& packages, const std::string& folder) {
+  std::vector<std::string> arguments = {"install",
+                                        "--target",
+                                        folder,
+                                        "--only-binary=:all:",
+                                        "--platform=any",
+                                        "--implementation=py",
+                                        "--abi=none",
+                                        cat("--python-version=", kPythonVersion),
+                                        "--no-compile",
+                                        "--no-user",
+                                        "--no-input",
+                                        "--no-color",
+                                        "--no-warn-conflicts",
+                                        "--disable-pip-version-check",
+                                        "--"};
+  for (const Package& package : packages) {
+    arguments.push_back(package.argument);
+  }
+  const ProgramOutput pip = CLOCHE_TAKE(run_pip(arguments));
+  if (pip.exit_code != 0) {
+    return explain(pip);
+  }
+  return remove_host_paths(folder);
+}
+
+}  // namespace
+
+Expected<std::string> provide_packages(const std::vector<std::string>& specs,
+                                       const std::string& state_dir) {
+  std::vector<Package> packages;
+  std::set<std::string> identities;
+  for (const std::string& spec : specs) {
+    Package package = CLOCHE_TAKE(parse_package(spec));
+    if (identities.insert(package.identity).second) {
+      packages.push_back(std::move(package));
+    }
+  }
+  std::string key(kPythonVersion);
+  for (const std::string& identity : identities) {
+    key += '\n' + identity;
+  }
+  const std::string cache = CLOCHE_TAKE(state_folder(state_dir, "packages"));
+  const std::string folder = cat(cache, '/', sha256(key).substr(0, 32));
+  std::error_code ignored;
+  if (fs::is_directory(folder, ignored)) {
+    return folder;
+  }
+
+  // Each process fills a folder of its own, and the first to finish gives it the final name.
+  const std::string partial = cat(folder, ".partial-", random_hex(8));
+  Expected<void> installed = install(packages, partial);
+  if (installed && std::rename(partial.c_str(), folder.c_str()) != 0 && errno != ENOTEMPTY &&
+      errno != EEXIST) {
+    installed = errno_error("cannot keep the packages in ", quote(cache));
+  }
+  fs::remove_all(partial, ignored);
+  CLOCHE_TRY(installed);
+  return folder;
+}
+
+}  // namespace cloche

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "broker/service.h"
+#include "cloche/error.h"
+#include "cloche/options.h"
+
+namespace cloche {
+
+struct HttpPolicy;
+
+/// The `http` service of docs/protocol.md, under the rules of docs/network.md.
+class Http {
+ public:
+  /// Takes `allow_hosts`, `secrets` and `max_http_body`. libcurl is not loaded yet.
+  static Expected<Http> open(const Options& options);
+
+  /// The effect is the method and the URL, without its credentials and query.
+  Action plan(Value argument) const;
+  /// Whether any host is allowed.
+  bool enabled() const;
+  /// What the guest's environment holds for each secret.
+  std::map<std::string, std::string> placeholders() const;
+
+ private:
+  std::shared_ptr<HttpPolicy> policy_;
+};
+
+}  // namespace cloche

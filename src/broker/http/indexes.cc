@@ -1,0 +1,91 @@
+#include "broker/http/indexes.h"
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "base/errors.h"
+#include "broker/host_programs.h"
+
+namespace cloche {
+namespace {
+
+// pip does not report its built-in index, whose files are on a second host.
+constexpr std::string_view kPipDefaultIndex = "https://pypi.org/simple";
+constexpr std::string_view kPipDefaultFiles = "https://files.pythonhosted.org/";
+
+Expected<std::string> output_of(std::string_view client, Expected<ProgramOutput> run) {
+  CLOCHE_TRY(run);
+  if (run->exit_code != 0) {
+    return fail(client, " did not say which index it uses: ", quote(run->errors));
+  }
+  return std::move(run->output);
+}
+
+/// Reads the lines of `pip config list`, such as "global.index-url='URL'".
+Expected<std::string> pip_indexes() {
+  std::map<std::string, std::string> settings;
+  std::istringstream lines(CLOCHE_TAKE(output_of("pip", run_pip({"config", "list"}))));
+  for (std::string key, value; std::getline(lines, key, '=') && std::getline(lines, value);) {
+    std::erase(value, '\'');
+    for (std::size_t at = 0; (at = value.find("\\n")) != std::string::npos;) {
+      value.replace(at, 2, " ");
+    }
+    settings[key] = value;
+  }
+  const auto setting = [&](std::string_view name, std::string_view fallback) {
+    for (const std::string_view section : {":env:.", "install.", "global."}) {
+      if (const auto found = settings.find(cat(section, name)); found != settings.end()) {
+        return found->second;
+      }
+    }
+    return std::string(fallback);
+  };
+  std::string urls = cat(setting("index-url", kPipDefaultIndex), ' ',
+                         setting("extra-index-url", ""), ' ', setting("find-links", ""));
+  if (urls.find(kPipDefaultIndex) != std::string::npos) {
+    urls += cat(' ', kPipDefaultFiles);
+  }
+  return urls;
+}
+
+Expected<std::string> ask_client(std::string_view preset) {
+  if (preset == "@pip") {
+    return pip_indexes();
+  }
+  if (preset == "@npm") {
+    // Without --global, npm would read the current folder's settings, which a guest may write.
+    return output_of("npm", run_host_program({"npm", "config", "get", "registry", "--global"}));
+  }
+  if (preset == "@apt") {
+    return output_of("apt", run_host_program({"apt-get", "indextargets", "--no-release-info",
+                                              "--format", "$(REPO_URI)"}));
+  }
+  return fail("the names that start with @ are @pip, @npm and @apt");
+}
+
+}  // namespace
+
+Expected<std::vector<std::string>> index_urls(std::string_view preset) {
+  std::vector<std::string> urls;
+  std::istringstream words(CLOCHE_TAKE(ask_client(preset)));
+  for (std::string url; words >> url;) {
+    if ((url.starts_with("http://") || url.starts_with("https://")) &&
+        std::ranges::find(urls, url) == urls.end()) {
+      urls.push_back(url);
+    }
+  }
+  if (urls.empty()) {
+    return fail("this host's ", preset.substr(1), " uses no http or https index");
+  }
+  return urls;
+}
+
+Expected<Destination> index_destination(std::string_view url) {
+  std::string_view authority = url.substr(url.find("://") + 3);
+  authority = authority.substr(0, authority.find_first_of("/?#"));
+  return Destination::parse(authority.substr(authority.rfind('@') + 1),
+                            url.starts_with("https:") ? 443 : 80);
+}
+
+}  // namespace cloche

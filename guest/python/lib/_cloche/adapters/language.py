@@ -1,0 +1,62 @@
+"""Source lines for code that is in no file, and random numbers that a fork does not repeat."""
+
+import functools
+import importlib.util
+import weakref
+from contextlib import suppress
+from typing import Any
+
+import _cloche_native as native
+
+from ..script import source_names
+
+
+def adapt_linecache(linecache: Any) -> None:
+    from_files = linecache.updatecache
+
+    def updatecache(filename: str, module_globals: dict[str, Any] | None = None) -> Any:
+        source = native.sources.get(source_names.get(filename, filename))
+        if source is None:
+            return from_files(filename, module_globals)
+        lines = [f"{line}\n" for line in _decode(filename, source).removesuffix("\n").split("\n")]
+        linecache.cache[filename] = (len(source), None, lines, filename)
+        return lines
+
+    linecache.updatecache = updatecache
+
+
+def _decode(filename: str, source: bytes) -> str:
+    # A cell is text already, so a coding line in it means nothing.
+    if not filename.startswith("<cell-"):
+        with suppress(SyntaxError, UnicodeError):
+            return importlib.util.decode_source(source)
+    return source.decode(errors="replace").replace("\r\n", "\n")
+
+
+def adapt_random(random: Any) -> None:
+    plain_seed = random.Random.seed
+    plain_setstate = random.Random.setstate
+
+    @functools.wraps(plain_seed)
+    def seed(self: Any, a: object = None, version: int = 2) -> None:
+        plain_seed(self, a, version)
+        _track(self, unseeded=a is None)
+
+    @functools.wraps(plain_setstate)
+    def setstate(self: Any, state: object) -> None:
+        plain_setstate(self, state)
+        _track(self, unseeded=False)
+
+    random.Random.seed = seed
+    random.Random.setstate = setstate
+    random.seed = random._inst.seed
+    random.setstate = random._inst.setstate
+    _track(random._inst, unseeded=True)
+
+
+def _track(generator: Any, *, unseeded: bool) -> None:
+    key = id(generator)
+    if unseeded:
+        native.unseeded[key] = weakref.ref(generator, lambda _: native.unseeded.pop(key, None))
+    else:
+        native.unseeded.pop(key, None)

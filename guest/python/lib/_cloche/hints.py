@@ -1,0 +1,116 @@
+"""What to do about an error that the sandbox has caused."""
+
+import errno
+import os
+import sys
+
+JAIL = 'the jail tier (--tier jail, or tier="jail")'
+PROCESSES = (
+    "The wasm tier has no processes. Do the work in Python, with threads or asyncio if need be, "
+    f"or use {JAIL}."
+)
+SOCKETS = (
+    "The wasm tier has no sockets. For HTTP, use requests or urllib.request with an allowed host "
+    f"(--allow-host, or allow_hosts=[...]). For anything else, use {JAIL}."
+)
+DEADLOCK = (
+    "Every thread and task is waiting for another. Look for a lock that is never released, a queue "
+    "or event that nothing feeds, or a worker that is never told to stop; or pass a timeout."
+)
+_MOUNTS = (
+    "The sandbox has its own /work and /tmp, and sees the host's files only where they are mounted "
+    '(--mount HOST:GUEST, or mounts=["HOST:GUEST"]).'
+)
+_BY_ERRNO: dict[int | None, str] = {
+    errno.EROFS: "Write in /work or /tmp, or in a writable mount (--mount HOST:GUEST:rw).",
+    errno.ENOSPC: "The disk is full. Remove files, or raise the limit (--disk, or disk=).",
+}
+_NATIVE_PACKAGES = """
+    aiohttp cffi cryptography cv2 duckdb lxml matplotlib numba numpy orjson pandas PIL polars psutil
+    psycopg2 pyarrow pydantic pydantic_core scipy seaborn sklearn statsmodels tensorflow torch
+"""
+_PROCESS_FUNCTIONS = ("fork", "exec", "spawn", "posix_spawn", "kill", "wait", "mkfifo")
+_DISTRIBUTIONS = {
+    "bs4": "beautifulsoup4",
+    "dateutil": "python-dateutil",
+    "dotenv": "python-dotenv",
+    "jwt": "pyjwt",
+    "yaml": "pyyaml",
+}
+
+mount_paths: list[str] = []
+
+
+def with_hint[E: BaseException](error: E, hint: str | None) -> E:
+    if hint:
+        vars(error)["sandbox_hint"] = hint
+    return error
+
+
+def unsupported(what: str, hint: str) -> OSError:
+    return with_hint(OSError(errno.ENOTSUP, f"this sandbox cannot {what}"), hint)
+
+
+def hint_for(error: BaseException) -> str | None:
+    """The first hint along the chain, since libraries wrap our errors in their own."""
+    pending = [error]
+    seen = set()
+    for link in pending:
+        if id(link) in seen:
+            continue
+        seen.add(id(link))
+        # An error that was handled is no cause of one that merely followed it.
+        if hint := vars(link).get("sandbox_hint") or (link is error and _hint_by_type(link)):
+            return str(hint)
+        pending += filter(None, [link.__cause__, link.__context__])
+        if isinstance(link, BaseExceptionGroup):
+            pending += link.exceptions
+    return None
+
+
+def _hint_by_type(error: BaseException) -> str | None:
+    match error:
+        case ModuleNotFoundError(name=str(name)):
+            return _missing_module(name.partition(".")[0])
+        case FileNotFoundError(filename=str(path)) if not _is_shared(path):
+            return _MOUNTS
+        case OSError():
+            return _BY_ERRNO.get(error.errno)
+        case AttributeError(name=str(name)) if error.obj is os:
+            return PROCESSES if name.startswith(_PROCESS_FUNCTIONS) else None
+        case AttributeError(name="tzset"):
+            return "Local time is always UTC here. Use zoneinfo for any other zone."
+        case EOFError(args=("EOF when reading a line",)):
+            return "There is no more standard input. Pipe it in, or put the data in the code."
+        case OverflowError(args=(str(message),)) if "convert to C" in message:
+            return f"Lengths, indexes and C longs have 32 bits in the wasm tier, and 64 in {JAIL}."
+        case MemoryError():
+            return "Work on less data at a time, or raise the limit (--memory, or memory=)."
+        case RuntimeError(args=("can't start new thread",)):
+            return (
+                "Each thread takes memory. Use a pool, or raise the limit (--memory, or memory=)."
+            )
+    return None
+
+
+def _missing_module(name: str) -> str | None:
+    if name in sys.modules:
+        return None
+    if name in sys.stdlib_module_names:
+        return f"This part of the standard library is not in the wasm tier. Use {JAIL}."
+    if name in _NATIVE_PACKAGES.split():
+        return (
+            f"{name} needs native code, which the wasm tier cannot load. Use the standard library, "
+            f"or {JAIL}."
+        )
+    package = _DISTRIBUTIONS.get(name, name)
+    return (
+        f"{name} is not installed. A pure-Python package can be added with --package {package}, or "
+        f'packages=["{package}"]. One with native code needs {JAIL}.'
+    )
+
+
+def _is_shared(path: str) -> bool:
+    """Whether a file at `path` could only have been in a mount or made by the program."""
+    folders = ["/tmp", *mount_paths]
+    return any(f"{os.path.abspath(path)}/".startswith(f"{folder}/") for folder in folders)

@@ -1,0 +1,1 @@
+"""Modules that the build puts in the standard library, for ones that WASI cannot have."""

@@ -26,20 +26,24 @@ Error errno_error(const Pieces&... pieces) {
 
 }  // namespace cloche
 
+// Each use names its variable apart, so that uses can nest.
+#define CLOCHE_JOIN(first, second) first##second
+#define CLOCHE_CHECK_AS(number, expression)            \
+  auto&& CLOCHE_JOIN(checked_, number) = (expression); \
+  if (!CLOCHE_JOIN(checked_, number)) {                \
+    return CLOCHE_JOIN(checked_, number).error();      \
+  }
+#define CLOCHE_TAKE_AS(number, expression)     \
+  __extension__({                              \
+    CLOCHE_CHECK_AS(number, expression)        \
+    *std::move(CLOCHE_JOIN(checked_, number)); \
+  })
+
 /// Returns the error of an `Expected`, if it holds one.
-#define CLOCHE_TRY(expression)                       \
-  do {                                               \
-    if (auto&& checked_ = (expression); !checked_) { \
-      return checked_.error();                       \
-    }                                                \
+#define CLOCHE_TRY(expression)               \
+  do {                                       \
+    CLOCHE_CHECK_AS(__COUNTER__, expression) \
   } while (false)
 
 /// Evaluates to the content of an `Expected`, or returns its error.
-#define CLOCHE_TAKE(expression)   \
-  __extension__({                 \
-    auto&& taken_ = (expression); \
-    if (!taken_) {                \
-      return taken_.error();      \
-    }                             \
-    *std::move(taken_);           \
-  })
+#define CLOCHE_TAKE(expression) CLOCHE_TAKE_AS(__COUNTER__, expression)

@@ -131,10 +131,15 @@ int Process::wait() {
   return status_;
 }
 
+bool Process::has_ended() const {
+  // A copy of this object in a forked process has no such child, and so leaves the parent's alone.
+  siginfo_t info{};
+  return pid_ <= 0 || ::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         info.si_pid != 0;
+}
+
 int Process::kill() {
-  // A copy of this object in a forked process has no such child, and must not touch the parent's.
-  siginfo_t ignored{};
-  if (pid_ > 0 && ::waitid(P_PID, pid_, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0) {
+  if (!has_ended()) {
     ::kill(pid_, SIGKILL);
   }
   return wait();

@@ -36,6 +36,7 @@ class Process {
 
   /// -1 once it has been reaped.
   pid_t pid() const { return pid_; }
+  bool has_ended() const;
   /// Waits for the end, and returns the status as `waitpid` gives it.
   int wait();
   /// SIGKILL, then `wait`.

@@ -16,6 +16,14 @@ std::string_view bytes_of(const T& object) {
   return {reinterpret_cast<const char*>(&object), sizeof object};
 }
 
+/// LEB128: seven bits a byte, the low ones first.
+inline void append_varint(std::string& out, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7U) {
+    out += static_cast<char>(number | 0x80U);
+  }
+  out += static_cast<char>(number);
+}
+
 /// Takes fields off the front of untrusted bytes. A read past the end gives nothing.
 class ByteReader {
  public:
@@ -42,6 +50,21 @@ class ByteReader {
     T object;
     std::memcpy(&object, bytes->data(), sizeof object);
     return object;
+  }
+
+  std::optional<std::uint64_t> read_varint() {
+    std::uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+      const auto byte = read<std::uint8_t>();
+      if (!byte) {
+        break;
+      }
+      number |= std::uint64_t{*byte & 0x7FU} << shift;
+      if (*byte < 0x80) {
+        return number;
+      }
+    }
+    return std::nullopt;
   }
 
   /// A 4-byte length, and that many bytes.

@@ -21,12 +21,10 @@ Channel::Channel(Fd socket, std::uint64_t max_payload)
     : socket_(std::move(socket)), decoder_(max_payload), buffer_(kFirstBuffer) {}
 
 void Channel::queue(std::uint32_t type, std::uint32_t id, std::string_view payload) {
-  const std::lock_guard lock(sending_);
   append_frame(outgoing_, type, id, payload);
 }
 
 bool Channel::flush() {
-  const std::lock_guard lock(sending_);
   while (sent_ < outgoing_.size()) {
     const ssize_t count = ::send(socket_.get(), outgoing_.data() + sent_, outgoing_.size() - sent_,
                                  MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -45,11 +43,6 @@ bool Channel::flush() {
     outgoing_.shrink_to_fit();
   }
   return true;
-}
-
-std::size_t Channel::backlog() {
-  const std::lock_guard lock(sending_);
-  return outgoing_.size() - sent_;
 }
 
 Expected<std::optional<Frame>> Channel::receive() {

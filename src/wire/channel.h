@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +15,7 @@
 namespace cloche {
 
 /// The host's end of the stream to a guest. It never blocks on the guest, except in `wait`.
-/// Any thread may send; one thread at a time may receive and wait.
+/// One thread uses it at a time.
 class Channel {
  public:
   /// `socket` is a connected stream socket. Frames longer than `max_payload` are refused.
@@ -28,7 +27,7 @@ class Channel {
   /// Writes as much as the socket takes. True if nothing is left; else `wait` writes the rest.
   bool flush();
   /// How many bytes the guest has not taken yet.
-  std::size_t backlog();
+  std::size_t backlog() const { return outgoing_.size() - sent_; }
 
   /// The next frame if it has arrived whole. An error if the stream is bad, or (with code EPIPE)
   /// if it has ended.
@@ -48,7 +47,6 @@ class Channel {
 
   Fd socket_;
 
-  std::mutex sending_;
   std::string outgoing_;
   std::size_t sent_ = 0;
 

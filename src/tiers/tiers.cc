@@ -1,0 +1,21 @@
+#include "tiers/tiers.h"
+
+#include "base/errors.h"
+#include "tiers/wasm/guests.h"
+#include "tiers/wasm/pool.h"
+#include "tiers/wasm/wasm_sandbox.h"
+
+namespace cloche {
+
+Expected<std::unique_ptr<Sandbox>> start_sandbox(const Options& options) {
+  if (options.tier == Tier::kWasm) {
+    wasm::WorkerSpec spec = CLOCHE_TAKE(wasm::find_guest(options, {}, options.fuel.has_value()));
+    spec.reusable = options.reuse_workers;
+    return CLOCHE_TAKE(wasm::WasmSandbox::start(options, spec, nullptr));
+  }
+  return fail("the ", name_of(options.tier), " tier is not in this release of Cloche");
+}
+
+void end_idle_sandboxes() { wasm::end_idle_workers(); }
+
+}  // namespace cloche

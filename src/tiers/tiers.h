@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "cloche/options.h"
+#include "tiers/sandbox.h"
+
+namespace cloche {
+
+/// A fresh guest that keeps no history. `options` has the tier's defaults filled in. A tier that
+/// cannot be set up is an error: no other tier is tried.
+Expected<std::unique_ptr<Sandbox>> start_sandbox(const Options& options);
+
+/// Ends the guests that wait in the tiers' pools.
+void end_idle_sandboxes();
+
+}  // namespace cloche

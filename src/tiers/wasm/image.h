@@ -1,0 +1,41 @@
+// An image file: a header, and from `kImageMemoryOffset` on, a booted guest's linear memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "cloche/error.h"
+#include "wire/wasm_abi.h"
+
+namespace cloche::wasm {
+
+constexpr std::uint64_t kWasmPage = 64 << 10;
+constexpr std::uint64_t kImageMemoryOffset = kWasmPage;
+constexpr std::uint64_t kLargestImage = 512 << 20;
+constexpr std::array<char, 8> kImageMagic{'C', 'L', 'O', 'C', 'H', 'I', 'M', 'G'};
+
+struct ImageHeader {
+  std::array<char, 8> magic = kImageMagic;
+  /// The guest's identity (see `guest_id`). All zero in the image that a build boots from.
+  std::array<char, 64> id{};
+  std::uint32_t abi_version = CLOCHE_WASM_ABI_VERSION;
+  std::uint32_t interrupt_count = 0;
+  std::uint64_t memory_size = 0;
+  /// The guest's own files. The worker maps them read-only, so they are always shared.
+  std::uint64_t read_only_address = 0;
+  std::uint64_t read_only_size = 0;
+  std::array<cloche_interrupt_write, CLOCHE_MAX_INTERRUPT_WRITES> interrupts{};
+
+  bool booted() const { return id[0] != '\0'; }
+  std::string_view name() const { return {id.data(), booted() ? id.size() : 0}; }
+};
+
+/// Reads and checks the header of an open image, which may have come from a stranger's export.
+Expected<ImageHeader> read_image_header(int fd);
+
+/// The SHA-256 that names a module and an image together. It leaves out the image's own `id`.
+std::string guest_id(std::string_view module, std::string_view image);
+
+}  // namespace cloche::wasm

@@ -1,0 +1,24 @@
+# The programs that link Wasmtime, and the tool that makes images. The host library links neither.
+
+cloche_third_party(wasmtime wasmtime)
+
+add_library(cloche-wasm-shared STATIC engine.cc ../image.cc ../worker_process.cc)
+target_include_directories(cloche-wasm-shared SYSTEM PUBLIC ${wasmtime}/include)
+target_link_libraries(cloche-wasm-shared PUBLIC cloche-base)
+
+file(GLOB sources CONFIGURE_DEPENDS ../worker/*.cc)
+add_executable(cloche-worker ${sources})
+target_link_libraries(cloche-worker PRIVATE cloche-wasm-shared ${wasmtime}/lib/libwasmtime-runtime.a)
+# Static, so that it starts without the dynamic loader.
+target_link_options(cloche-worker PRIVATE -static-pie LINKER:-z,pack-relative-relocs)
+
+add_executable(cloche-compile compile_main.cc)
+target_link_libraries(cloche-compile PRIVATE cloche-wasm-shared ${wasmtime}/lib/libwasmtime-compiler.a)
+target_link_options(cloche-compile PRIVATE -s)
+
+set_target_properties(cloche-worker cloche-compile PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CLOCHE_RUNTIME_OUTPUT})
+install(TARGETS cloche-worker cloche-compile DESTINATION libexec/cloche COMPONENT runtime)
+
+add_executable(cloche-image image_main.cc linked_module.cc)
+target_link_libraries(cloche-image PRIVATE cloche-wasm-shared)

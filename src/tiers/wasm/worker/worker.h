@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/spin.h"
+#include "tiers/wasm/control.h"
+#include "tiers/wasm/worker/allocators.h"
+#include "tiers/wasm/worker/clocks.h"
+#include "tiers/wasm/worker/instance.h"
+#include "tiers/wasm/worker/journal.h"
+#include "tiers/wasm/worker/memory.h"
+
+namespace cloche::wasm {
+
+/// Runs one guest, for one session after another. worker.cc serves the host's frames, and
+/// imports.cc the guest's imports.
+class Worker {
+ public:
+  /// Loads the precompiled module at `code_path`. It runs no guest code yet.
+  Worker(Memory& memory, const char* code_path, bool metered, const Mapping& stack);
+  Worker(const Worker&) = delete;
+
+  [[noreturn]] void serve();
+
+ private:
+  // The imports, as guest/wasi/host.h describes them.
+  InstancePre link_imports(const wasmtime_module_t* module, Instance::Kind kind);
+  std::int64_t clock(std::uint32_t which);
+  void entropy(std::uint32_t address, std::uint32_t length);
+  void send(std::uint32_t type, std::uint32_t id, std::uint32_t address, std::uint32_t length);
+  std::uint32_t wait(std::int64_t timeout_ns, std::uint32_t header_address);
+  void receive(std::uint32_t address, std::uint32_t capacity);
+  std::uint32_t fiber_run(std::uint32_t slot);
+
+  cloche_wait_outcome wait_for_host(std::int64_t timeout_ns);
+  /// Whether memory of `size` and this many fibers may be had. A replay gets the recorded answer.
+  bool grant(std::uint64_t size, std::size_t fibers);
+  /// Hands the journal over if it has grown long.
+  void relieve_journal();
+
+  void serve_guest(const cloche_frame_header& header);
+  void serve_control(const cloche_frame_header& header);
+  void take_budget(const cloche_frame_header& header);
+  /// Starts the fuel, the backstop and the interrupts of a call.
+  void start_budget();
+  void start_backstop() const;
+  void reset();
+  void load(const MachineState& state);
+  void checkpoint();
+  void report(ControlFrame type, std::uint32_t id = 0);
+
+  Memory& memory_;
+  const Mapping& stack_;
+  bool metered_;
+  SharedMemory shared_;
+  Owned<wasm_engine_t, wasm_engine_delete> engine_;
+  InstancePre main_pre_;
+  InstancePre fiber_pre_;
+
+  std::unique_ptr<Instance> main_;
+  std::map<std::uint32_t, std::unique_ptr<Instance>> fibers_;
+  Instance* running_ = nullptr;
+
+  Journal journal_;
+  SteadyClock monotonic_{CLOCK_MONOTONIC};
+  SteadyClock cpu_{CLOCK_PROCESS_CPUTIME_ID};
+
+  Budget budget_{UINT64_MAX, 0, 0};
+  std::uint32_t serial_ = 0;
+  std::uint64_t fuel_at_start_ = 0;
+  bool in_call_ = false;
+  bool memory_refused_ = false;
+  /// The frame that `wait` has announced and `receive` has not taken.
+  std::optional<cloche_frame_header> announced_;
+  Clock::time_point session_start_;
+};
+
+}  // namespace cloche::wasm

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -72,6 +73,9 @@ struct Options {
   std::string state_dir = {};
   /// A session that is idle this long gives up its process, and wakes on use (wasm tier).
   Duration sleep_after = std::chrono::seconds(30);
+  /// False suits a process that calls `cloche::run` once: a worker that will not be used again need
+  /// not track the pages that change, which makes it faster.
+  bool reuse_workers = true;
 };
 
 /// What differs from one call to the next.
@@ -91,6 +95,9 @@ struct RunOptions {
   bool want_value = true;
   /// Asked on the calling thread every 20 ms or so, and after a signal. True interrupts the call.
   std::function<bool()> should_interrupt = {};
+
+  /// Passed on to this call's tools.
+  std::shared_ptr<void> context = {};
 
   /// Set: the code is the bytes of a whole program, which runs as `python FILE` would run it.
   struct Script {

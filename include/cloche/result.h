@@ -37,6 +37,7 @@ struct GuestError {
 /// The tool call that waits for approval.
 struct Pending {
   std::string tool;
+  /// By name. Positional arguments that have no name are a list under "*".
   Value::Map arguments;
 };
 

@@ -50,6 +50,8 @@ struct ToolCall {
   Value::Map arguments;
   /// Positional arguments beyond the schema's properties.
   Value::List extra;
+  /// `RunOptions::context` of the call that this is part of.
+  std::shared_ptr<void> context = {};
 };
 
 /// A function of the host that the guest may call.

@@ -17,7 +17,7 @@ struct Action {
   bool blocking = false;
   /// Set if `perform` can change something outside the sandbox.
   std::optional<Effect> effect = {};
-  /// Set if a person must agree first.
+  /// Set if a person must agree first; there is then nothing to perform yet.
   std::optional<Pending> approval = {};
 };
 

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "broker/service.h"
+#include "broker/tools.h"
+#include "cloche/options.h"
+
+namespace cloche {
+
+/// A session's policy. Every effect outside the sandbox is a request that is checked here.
+class Broker {
+ public:
+  /// `options` has the tier's defaults filled in. An error names the grant that is not valid.
+  static Expected<Broker> open(const Options& options);
+
+  /// The payload of the `configure` frame: all that the guest is told of its grants.
+  const std::string& configuration() const { return configuration_; }
+
+  /// Checks a guest's request. What is not granted becomes an action that only fails.
+  Action plan(std::string_view service, Value argument, const RunOptions& call) const;
+  const Tools& tools() const { return tools_; }
+
+ private:
+  Tools tools_;
+  std::string configuration_;
+};
+
+}  // namespace cloche

@@ -1,0 +1,154 @@
+#include "session/core.h"
+
+#include <unistd.h>
+
+#include "base/errors.h"
+#include "session/describe.h"
+#include "session/store/snapshot.h"
+#include "tiers/wasm/guests.h"
+
+namespace cloche {
+
+Session::Core::Core(Options options, Broker broker, Life life)
+    : options_(std::move(options)),
+      broker_(std::move(broker)),
+      guest_(options_, life == Life::kLasting && options_.tier == Tier::kWasm),
+      owner_(::getpid()) {}
+
+Expected<std::shared_ptr<Session::Core>> Session::Core::open(Options options, Life life,
+                                                             std::optional<SessionState> state) {
+  options = CLOCHE_TAKE(resolve_options(std::move(options)));
+  std::unique_ptr<NamedSession> named;
+  if (!options.name.empty()) {
+    named = CLOCHE_TAKE(NamedSession::open(options, state));
+    state.reset();
+  }
+  Broker broker = CLOCHE_TAKE(Broker::open(options));
+  const auto core = std::make_shared<Core>(std::move(options), std::move(broker), life);
+  core->named_ = std::move(named);
+  if (state) {
+    core->guest_.adopt(*std::move(state));
+  }
+  // Starting now makes a fault of the set-up an error of `open`, and keeps it out of the first
+  // call.
+  const Turn turn = CLOCHE_TAKE(core->take_turn());
+  CLOCHE_TRY(core->guest_.wake());
+  if (core->named_ && !core->named_->is_stored()) {
+    CLOCHE_TRY(core->acknowledge());
+  }
+  return core;
+}
+
+Expected<Session::Core::Turn> Session::Core::take_turn(const std::function<bool()>& give_up) {
+  if (::getpid() != owner_) {
+    return fail("a session belongs to the process that opened it; open another after a fork");
+  }
+  if (OpenCalls::is_serving(*attention_) || turns_.is_held_by_this_thread()) {
+    return fail(
+        "a tool or callback cannot use the session that called it, which is busy with that call");
+  }
+  if (!turns_.enter(give_up)) {
+    return Error{"interrupted while waiting for the session", ECANCELED};
+  }
+  Turn turn(this, [](Core* core) { core->end_turn(); });
+  attention_->forget_interrupt();
+  if (closed_) {
+    return fail("the session is closed");
+  }
+  if (named_) {
+    CLOCHE_TRY(named_->lock(
+        guest_, [&] { return attention_->interrupt_requested() || (give_up && give_up()); }));
+  }
+  return turn;
+}
+
+void Session::Core::end_turn() {
+  if (closed_) {
+    guest_.end();
+  }
+  if (named_) {
+    named_->unlock(/*stay_connected=*/guest_.is_awake());
+  }
+  const std::optional<UnfinishedRun>& run = guest_.state().run;
+  {
+    const std::lock_guard lock(outside_);
+    pending_ = run && run->gate ? std::optional(run->gate->pending) : std::nullopt;
+  }
+  const bool may_sleep = guest_.keeps_history() && guest_.is_awake();
+  turns_.leave();
+  if (may_sleep) {
+    plan_sleep(shared_from_this(), Clock::now() + options_.sleep_after);
+  } else if (guest_.keeps_history()) {
+    cancel_sleep(*this);
+  }
+}
+
+Expected<void> Session::Core::acknowledge() {
+  return named_ ? named_->acknowledge() : Expected<void>();
+}
+
+Expected<std::string> Session::Core::snapshot() {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  CLOCHE_TRY(guest_.compact());
+  CLOCHE_TRY(wasm::keep_guest(options_, guest_.state().history.guest_id));
+  return write_snapshot(guest_.state());
+}
+
+Expected<std::shared_ptr<Session::Core>> Session::Core::fork() {
+  Turn turn = CLOCHE_TAKE(take_turn());
+  CLOCHE_TRY(guest_.compact());
+  Options options = options_;
+  options.name.clear();
+  SessionState state = guest_.state();
+  turn.reset();
+  return open(std::move(options), Life::kLasting, std::move(state));
+}
+
+Expected<void> Session::Core::sleep() {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  return guest_.sleep();
+}
+
+void Session::Core::try_sleep() {
+  if (turns_.try_enter()) {
+    // One that cannot be brought back stays awake.
+    if (guest_.sleep() && named_) {
+      named_->unlock(/*stay_connected=*/false);
+    }
+    turns_.leave();
+  }
+}
+
+void Session::Core::close() {
+  if (::getpid() != owner_) {
+    // The worker is the parent's. Never destroying this copy keeps it from speaking to that worker.
+    static_cast<void>(new std::shared_ptr<Core>(shared_from_this()));
+    return;
+  }
+  closed_ = true;
+  interrupt();
+  // The end of any turn ends the guest, so if this one is refused, the running call's will.
+  static_cast<void>(take_turn());
+}
+
+std::string Session::Core::describe() const {
+  const std::lock_guard lock(outside_);
+  return describe_session(options_);
+}
+
+std::optional<Pending> Session::Core::pending() const {
+  const std::lock_guard lock(outside_);
+  return pending_;
+}
+
+Expected<void> Session::Core::install(const std::vector<std::string>& requirements) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  Options wider = options_;
+  wider.packages.insert(wider.packages.end(), requirements.begin(), requirements.end());
+  broker_ = CLOCHE_TAKE(Broker::open(wider));
+  const std::lock_guard lock(outside_);
+  options_.packages = std::move(wider.packages);
+  return {};
+}
+
+}  // namespace cloche

@@ -1,0 +1,84 @@
+// What is behind a `Session`. core.cc has its life and its turns, core_run.cc its calls, and
+// core_files.cc the host's other requests.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "broker/broker.h"
+#include "cloche/session.h"
+#include "session/call.h"
+#include "session/guest.h"
+#include "session/sleepers.h"
+#include "session/store/named_session.h"
+#include "session/turns.h"
+
+namespace cloche {
+
+class Session::Core final : public Sleeper, public std::enable_shared_from_this<Core> {
+ public:
+  enum class Life : std::uint8_t { kLasting, kOneCall };
+
+  /// With a `state`, the session goes on from it.
+  static Expected<std::shared_ptr<Core>> open(Options options, Life life,
+                                              std::optional<SessionState> state = {});
+  Core(Options options, Broker broker, Life life);
+
+  Expected<Result> run(std::string_view code, const RunOptions& call);
+  Expected<Result> resume(std::optional<bool> approve, const RunOptions& call);
+  void interrupt() { attention_->request_interrupt(); }
+
+  Expected<Completions> complete(std::string_view code, std::size_t cursor);
+  Expected<void> install(const std::vector<std::string>& requirements);
+  Expected<std::string> read_file(std::string_view path);
+  Expected<void> write_file(std::string_view path, std::string_view data);
+  Expected<std::vector<FileEntry>> list_files(std::string_view path);
+  Expected<void> remove_file(std::string_view path);
+
+  Expected<std::string> snapshot();
+  Expected<std::shared_ptr<Core>> fork();
+  Expected<void> sleep();
+  void try_sleep() override;
+  void close();
+
+  const Options& options() const { return options_; }
+  std::string describe() const;
+  std::optional<Pending> pending() const;
+
+ private:
+  /// The right to use the guest. A named session is also locked against other processes.
+  using Turn = std::unique_ptr<Core, void (*)(Core*)>;
+  /// An error with code ECANCELED if `give_up` said so while it waited.
+  Expected<Turn> take_turn(const std::function<bool()>& give_up = {});
+  void end_turn();
+  /// Stores a named session. If that fails, the session goes back to what was stored before.
+  Expected<void> acknowledge();
+
+  /// Wakes the guest, and sends the frame that starts a run or a request.
+  Expected<Sandbox*> begin(std::uint32_t type, const Value& payload, UnfinishedRun& run);
+  Expected<Result> go_on(std::optional<bool> approve, const RunOptions& call);
+  Call make_call(Sandbox& sandbox, const RunOptions& call);
+  /// Drives the unfinished run to its end or to a pause, and settles the session's state.
+  Expected<Result> drive(Call& call, Sandbox& sandbox);
+  /// The value that the guest answers with. The caller has the turn.
+  Expected<Value> request(std::string_view operation, Value argument);
+
+  Options options_;
+  Broker broker_;
+  Guest guest_;
+  std::unique_ptr<NamedSession> named_;
+
+  const pid_t owner_;
+  Turns turns_;
+  const std::shared_ptr<Attention> attention_ = std::make_shared<Attention>();
+  std::atomic<bool> closed_ = false;
+
+  /// Guards what is read without a turn: `pending_`, and changes to `options_`.
+  mutable std::mutex outside_;
+  std::optional<Pending> pending_;
+};
+
+}  // namespace cloche

@@ -1,0 +1,160 @@
+#include <cstring>
+
+#include "base/errors.h"
+#include "session/core.h"
+#include "session/outcome.h"
+
+namespace cloche {
+namespace {
+
+/// The errno that the guest names, or EIO.
+int errno_named(std::string_view name) {
+  for (int code = 1; code <= EHWPOISON; ++code) {
+    if (const char* known = ::strerrorname_np(code); known != nullptr && name == known) {
+      return code;
+    }
+  }
+  return EIO;
+}
+
+Expected<Value> read_answer(Value answer, std::string_view what) {
+  auto* parts = answer.get<Value::List>();
+  if (parts == nullptr || parts->size() != 2) {
+    return fail(what, ": the guest's answer is malformed");
+  }
+  if (parts->front().flag()) {
+    return std::move(parts->back());
+  }
+  const std::string_view name = parts->back()["name"].text();
+  if (const int code = errno_named(name); code != EIO) {
+    return system_error(code, what);
+  }
+  return Error{cat(what, ": ", quote(parts->back()["message"].text(name))), EIO};
+}
+
+/// Files cross in pieces, so that the guest never holds a second copy of a large one.
+std::size_t piece_size(const Options& options) {
+  return std::min<std::uint64_t>(options.max_message / 2, 1 << 20);
+}
+
+}  // namespace
+
+Expected<Value> Session::Core::request(std::string_view operation, Value argument) {
+  const std::string_view path = argument["path"].text();
+  const std::string what = cat("cannot ", operation, ' ', path.empty() ? "that" : quote(path));
+  UnfinishedRun asked{
+      .left = {.timeout = std::max<Duration>(options_.timeout, std::chrono::seconds(10))}};
+  Sandbox& sandbox =
+      *CLOCHE_TAKE(begin(CLOCHE_FRAME_REQUEST, Value::List{operation, std::move(argument)}, asked));
+
+  std::optional<UnfinishedRun>& paused = guest_.state().run;
+  const std::size_t held_before = paused ? paused->held.size() : 0;
+  const RunOptions nothing;
+  CallEnd end = Call({.sandbox = sandbox,
+                      .broker = broker_,
+                      .options = options_,
+                      .call = nothing,
+                      .attention = attention_,
+                      .run = asked,
+                      .paused = paused ? &*paused : nullptr})
+                    .drive();
+  if (end.answer && paused) {
+    sandbox.set_frozen(true);
+  } else if (end.answer) {
+    sandbox.end_call();
+  }
+  if (named_) {
+    named_->note_effects(end.partial.effects);
+  }
+  if (end.answer && guest_.finish_call(end.partial.usage, end.stop.has_value())) {
+    return read_answer(*std::move(end.answer), what);
+  }
+  if (paused) {
+    paused->held.resize(held_before);
+  }
+  guest_.roll_back(asked.before);
+  const Result result = result_of(std::move(end), options_, asked.left, {});
+  return Error{cat(what, ": ", result.error ? result.error->message : "the guest stopped"), EIO};
+}
+
+Expected<Completions> Session::Core::complete(std::string_view code, std::size_t cursor) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  Completions found{.start = cursor, .end = cursor};
+  if (guest_.state().run) {
+    return found;
+  }
+  const Value answer =
+      CLOCHE_TAKE(request("complete", Value::Map{{"code", code}, {"cursor", cursor}}));
+  const auto position = [&](std::string_view key) {
+    return static_cast<std::size_t>(
+        std::clamp<std::int64_t>(answer[key].integer(), 0, code.size()));
+  };
+  found.end = position("end");
+  found.start = std::min(position("start"), found.end);
+  for (const Value& match : answer["matches"].items()) {
+    found.matches.emplace_back(match.text());
+  }
+  return found;
+}
+
+Expected<std::string> Session::Core::read_file(std::string_view path) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  const std::size_t size = piece_size(options_);
+  // Nothing that the guest holds is larger; /dev/zero and a lying guest are.
+  const std::uint64_t limit = std::max(*options_.disk, *options_.memory);
+  for (std::string data;;) {
+    const Value piece = CLOCHE_TAKE(
+        request("read", Value::Map{{"path", path}, {"offset", data.size()}, {"size", size}}));
+    const auto* bytes = piece.get<Value::Bytes>();
+    if (bytes == nullptr || data.size() + bytes->data.size() > limit) {
+      return Error{cat("cannot read ", quote(path), ": it is larger than ", describe_size(limit)),
+                   EFBIG};
+    }
+    data += bytes->data;
+    if (bytes->data.size() < size) {
+      return data;
+    }
+  }
+}
+
+Expected<void> Session::Core::write_file(std::string_view path, std::string_view data) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  for (std::size_t offset = 0;;) {
+    const std::string_view piece = data.substr(offset, piece_size(options_));
+    const bool last = offset + piece.size() == data.size();
+    Value::Map argument{{"path", path}, {"offset", offset}, {"last", last}};
+    argument.emplace_back("data", Value::Bytes{std::string(piece)});
+    CLOCHE_TRY(request("write", std::move(argument)));
+    if (last) {
+      return acknowledge();
+    }
+    offset += piece.size();
+  }
+}
+
+Expected<std::vector<FileEntry>> Session::Core::list_files(std::string_view path) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  const Value listing = CLOCHE_TAKE(request("list", Value::Map{{"path", path}}));
+  std::vector<FileEntry> entries;
+  for (const Value& entry : listing.items()) {
+    const std::string_view name = entry["name"].text();
+    // A caller may well join these to a folder of the host.
+    if (name.empty() || name == "." || name == ".." ||
+        name.find_first_of("/\0", 0, 2) != name.npos) {
+      return Error{cat("cannot list ", quote(path), ": the guest gave the name ", quote(name)),
+                   EIO};
+    }
+    entries.push_back(
+        {std::string(name), std::string(entry["type"].text()),
+         static_cast<std::uint64_t>(std::max<std::int64_t>(entry["size"].integer(), 0))});
+  }
+  return entries;
+}
+
+Expected<void> Session::Core::remove_file(std::string_view path) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  CLOCHE_TRY(request("remove", Value::Map{{"path", path}}));
+  return acknowledge();
+}
+
+}  // namespace cloche

@@ -1,0 +1,184 @@
+#include "base/errors.h"
+#include "session/core.h"
+#include "session/outcome.h"
+#include "wire/value_codec.h"
+
+namespace cloche {
+namespace {
+
+Value run_frame(std::string_view code, const RunOptions& call) {
+  Value::Map frame;
+  frame.reserve(5);
+  frame.emplace_back("code", call.script ? Value(Value::Bytes{std::string(code)}) : Value(code));
+  frame.emplace_back("inputs", call.inputs);
+  frame.emplace_back("want_value", call.want_value);
+  frame.emplace_back("stdin", call.stdin_fd >= 0);
+  if (call.script) {
+    const std::vector<std::string>& arguments = call.script->arguments;
+    frame.emplace_back("script",
+                       Value::Map{{"filename", to_valid_utf8(call.script->filename)},
+                                  {"arguments", Value::List(arguments.begin(), arguments.end())}});
+  }
+  return frame;
+}
+
+Error is_paused(const Gate& gate) {
+  return fail("the session is paused for approval of ", quote(gate.pending.tool),
+              "; resume it first, with a yes or a no");
+}
+
+/// A call that gave up its place in the queue was interrupted; any other failure is an error.
+Expected<Result> without_turn(const Error& error, const Options& options) {
+  if (error.system_code == ECANCELED) {
+    return result_without_running(Status::kInterrupted, options);
+  }
+  return error;
+}
+
+}  // namespace
+
+Expected<Result> Session::Core::run(std::string_view code, const RunOptions& call) {
+  UnfinishedRun started{.left = CLOCHE_TAKE(limits_of_call(options_, call))};
+  for (const auto& [name, value] : call.inputs) {
+    if (name.get<std::string>() == nullptr) {
+      return fail("the name of an input must be text");
+    }
+  }
+  const auto turn = take_turn(call.should_interrupt);
+  if (!turn) {
+    return without_turn(turn.error(), options_);
+  }
+  std::optional<UnfinishedRun>& unfinished = guest_.state().run;
+  if (unfinished && !unfinished->gate) {
+    // Its host died. It ends first, with the outcome of its open calls unknown, and unobserved.
+    CLOCHE_TRY(
+        go_on(std::nullopt, {.should_interrupt = call.should_interrupt, .context = call.context}));
+  }
+  if (unfinished) {
+    return is_paused(*unfinished->gate);
+  }
+  Sandbox& sandbox = *CLOCHE_TAKE(begin(CLOCHE_FRAME_RUN, run_frame(code, call), started));
+  unfinished = std::move(started);
+  Call driver = make_call(sandbox, call);
+  return drive(driver, sandbox);
+}
+
+Expected<Result> Session::Core::resume(std::optional<bool> approve, const RunOptions& call) {
+  const auto turn = take_turn(call.should_interrupt);
+  if (!turn) {
+    return without_turn(turn.error(), options_);
+  }
+  if (!guest_.state().run) {
+    return fail("the session is not paused, so there is nothing to resume");
+  }
+  return go_on(approve, call);
+}
+
+Expected<Sandbox*> Session::Core::begin(std::uint32_t type, const Value& payload,
+                                        UnfinishedRun& run) {
+  const std::string encoded = CLOCHE_TAKE(encode_value(payload, options_.max_message));
+  SessionState& state = guest_.state();
+  guest_.compact_if_due();
+  Sandbox* sandbox = CLOCHE_TAKE(guest_.wake(run.left.fuel.has_value()));
+  guest_.catch_up(broker_.configuration());
+  state.last_id = state.last_id % INT32_MAX + 1;
+  run.id = state.last_id;
+  run.before = state.history.mark();
+  if (state.run) {
+    sandbox->set_frozen(false);
+  } else {
+    sandbox->begin_call(run.id, budget_of(run, options_));
+  }
+  sandbox->send(type, run.id, encoded);
+  return sandbox;
+}
+
+Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOptions& call) {
+  UnfinishedRun& run = *guest_.state().run;
+  std::optional<Action> approved;
+  if (run.gate) {
+    // Where two answers differ, the no wins.
+    if (const auto stored = named_ ? named_->decision() : std::nullopt) {
+      approve = *stored && approve.value_or(true);
+    }
+    if (!approve) {
+      Result still = result_without_running(Status::kPaused, options_);
+      still.pending = run.gate->pending;
+      return still;
+    }
+    if (*approve) {
+      approved = CLOCHE_TAKE(broker_.tools().plan_approved(run.gate->pending, call));
+    }
+  }
+  CLOCHE_TRY(limits_of_call(options_, call));
+  run.left.timeout = call.timeout.value_or(run.left.timeout);
+  Sandbox& sandbox = *CLOCHE_TAKE(guest_.wake());
+  guest_.catch_up(broker_.configuration());
+  sandbox.begin_call(run.id, budget_of(run, options_));
+  sandbox.set_frozen(false);
+
+  Call driver = make_call(sandbox, call);
+  for (const std::uint32_t id : std::exchange(run.unanswered, {})) {
+    driver.refuse(id, {.message = "the host died during this call, so its outcome is unknown",
+                       .hint = "Check whether it took effect before you try it again."});
+  }
+  if (const std::optional<Gate> gate = std::exchange(run.gate, {}); approved) {
+    driver.perform(gate->call_id, *std::move(approved));
+  } else if (gate) {
+    driver.refuse(gate->call_id, {.message = cat("the call to ", gate->pending.tool, " was denied"),
+                                  .hint = "A person refused it. Do not try it again unasked."});
+  }
+  return drive(driver, sandbox);
+}
+
+Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call) {
+  if (named_) {
+    named_->reach_call();
+  }
+  return Call({.sandbox = sandbox,
+               .broker = broker_,
+               .options = options_,
+               .call = call,
+               .attention = attention_,
+               .run = *guest_.state().run,
+               .recorder = named_.get()});
+}
+
+Expected<Result> Session::Core::drive(Call& call, Sandbox& sandbox) {
+  std::optional<UnfinishedRun>& run = guest_.state().run;
+  const CallLimits limits = run->left;
+  const wasm::History::Mark before = run->before;
+  CallEnd end;
+  try {
+    end = call.drive();
+  } catch (...) {
+    // One of the caller's callbacks threw, and left the guest in the middle of its run.
+    run.reset();
+    guest_.roll_back(before);
+    throw;
+  }
+  if (end.fault) {
+    guest_.end();
+    return *end.fault;
+  }
+  const bool paused = !end.answer && !end.death;
+  const bool survived = paused || (end.answer && !(*end.answer)["ended"].flag());
+  const bool stopped = end.stop.has_value();
+  Result result = result_of(std::move(end), options_, limits, run->gate);
+  if (paused) {
+    run->fuel_used = result.usage.fuel.value_or(0);
+    run->unanswered.clear();
+  } else {
+    run.reset();
+  }
+  if (survived && !paused) {
+    sandbox.end_call();
+  }
+  if (!survived || !guest_.finish_call(result.usage, stopped)) {
+    result.state = guest_.roll_back(before);
+  }
+  CLOCHE_TRY(acknowledge());
+  return result;
+}
+
+}  // namespace cloche

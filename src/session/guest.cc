@@ -1,0 +1,169 @@
+#include "session/guest.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "tiers/tiers.h"
+#include "tiers/wasm/guests.h"
+
+namespace cloche {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+CallBudget budget_of(const UnfinishedRun& run, const Options& options) {
+  CallBudget budget{.backstop = run.left.cpu_time.value_or(run.left.timeout)};
+  budget.backstop = std::min(budget.backstop, run.left.timeout) + options.grace + milliseconds(200);
+  if (run.left.fuel) {
+    budget.fuel = *run.left.fuel - std::min(*run.left.fuel, run.fuel_used);
+  }
+  return budget;
+}
+
+Guest::Guest(const Options& options, bool keeps_history)
+    : options_(options), keeps_history_(keeps_history) {
+  state_.language = options.language;
+}
+
+void Guest::adopt(SessionState state) {
+  end();
+  state_ = std::move(state);
+  needs_reseed_ = true;
+  // A stored state carries no authority, so its run gets no more than this session's limits.
+  if (state_.run) {
+    CallLimits& left = state_.run->left;
+    left.timeout = std::min(left.timeout, options_.timeout);
+    if (options_.cpu_time) {
+      left.cpu_time = std::min(left.cpu_time.value_or(Duration::max()), *options_.cpu_time);
+    }
+    if (options_.fuel) {
+      left.fuel = std::min(left.fuel.value_or(UINT64_MAX), *options_.fuel);
+    }
+  }
+}
+
+void Guest::end() {
+  recorded_ = nullptr;
+  sandbox_.reset();
+}
+
+Expected<Sandbox*> Guest::wake(bool metered) {
+  if (recorded_ != nullptr && !recorded_->is_alive(state_.run.has_value())) {
+    sandbox_->kill();
+    end();
+    if (!state_.history.complete) {
+      roll_back(state_.run ? state_.run->before : state_.history.mark());
+      return fail("the session's worker was killed from outside, and its latest state was lost");
+    }
+  }
+  if (recorded_ != nullptr && metered && !recorded_->metered()) {
+    CLOCHE_TRY(sleep());
+  }
+  if (sandbox_) {
+    return sandbox_.get();
+  }
+  if (!keeps_history_) {
+    sandbox_ = CLOCHE_TAKE(start_sandbox(options_));
+    return sandbox_.get();
+  }
+  std::optional<wasm::WasmSandbox::Unfinished> unfinished;
+  if (state_.run) {
+    unfinished = {state_.run->id, budget_of(*state_.run, options_)};
+    // The new worker counts from nothing.
+    state_.run->left.fuel = unfinished->budget.fuel;
+    state_.run->fuel_used = 0;
+  }
+  metered = metered || options_.fuel || (state_.run && state_.run->left.fuel);
+  const wasm::WorkerSpec spec =
+      CLOCHE_TAKE(wasm::find_guest(options_, state_.history.guest_id, metered));
+  auto started = CLOCHE_TAKE(wasm::WasmSandbox::start(options_, spec, &state_.history, unfinished));
+  recorded_ = started.get();
+  sandbox_ = std::move(started);
+  return sandbox_.get();
+}
+
+void Guest::catch_up(const std::string& configuration) {
+  if (!state_.run && state_.configuration != configuration) {
+    state_.configuration = configuration;
+    sandbox_->send(CLOCHE_FRAME_CONFIGURE, 0, configuration);
+  }
+  if (std::exchange(needs_reseed_, false)) {
+    sandbox_->send(CLOCHE_FRAME_RESEED, 0, {});
+  }
+}
+
+bool Guest::finish_call(const Usage& usage, bool interrupted) {
+  if (recorded_ == nullptr) {
+    return true;
+  }
+  // The kernel counts another process's CPU time in ticks, so for a short call wall time is nearer.
+  constexpr double kTickMs = 4;
+  state_.history.replay_time += std::chrono::duration_cast<Duration>(
+      std::chrono::duration<double, std::milli>(std::min(usage.wall_ms, usage.cpu_ms + kTickMs)));
+  if (state_.history.complete || state_.run) {
+    return true;
+  }
+  // Threads rule out a checkpoint. After an interrupt they are stopped with the cell; after a
+  // journal that was only too long, the guest goes on with no way back until they have ended.
+  return recorded_->can_checkpoint() ? static_cast<bool>(recorded_->checkpoint()) : !interrupted;
+}
+
+State Guest::roll_back(const wasm::History::Mark& mark) {
+  if (sandbox_) {
+    sandbox_->kill();
+  }
+  end();
+  if (keeps_history_ && mark.complete) {
+    state_.history.rewind(mark);
+    return State::kRolledBack;
+  }
+  const std::uint64_t generation = state_.history.generation;
+  state_ = {.language = state_.language};
+  state_.history.generation = generation + 1;
+  return State::kLost;
+}
+
+void Guest::checkpoint_beyond(Duration replay_time, std::size_t journal_bytes) {
+  const wasm::History& history = state_.history;
+  if (state_.run || !recorded_->can_checkpoint() ||
+      (history.complete && history.replay_time <= replay_time &&
+       history.events.size() + history.frames.size() <= journal_bytes)) {
+    return;
+  }
+  // A worker that fails here is dead. The next wake notices, and uses the journal.
+  static_cast<void>(recorded_->checkpoint());
+}
+
+void Guest::compact_if_due() {
+  if (recorded_ != nullptr) {
+    // So checkpoints take at most a fifth of a session's time, whatever its size.
+    const Duration cost = recorded_->checkpoint_cost();
+    checkpoint_beyond(
+        std::max<Duration>(milliseconds(50), 4 * cost),
+        std::clamp<std::size_t>(cost.count(), 1 << 20, wasm::History::kMostFrameBytes / 2));
+  }
+}
+
+Expected<void> Guest::compact() {
+  if (!keeps_history_) {
+    return fail("the ", name_of(options_.tier),
+                " tier cannot snapshot, fork or sleep; the wasm tier can");
+  }
+  if (recorded_ != nullptr) {
+    checkpoint_beyond(microseconds(300), 64 << 10);
+  }
+  if (!state_.history.complete) {
+    return fail(
+        "the session cannot be saved until its ", state_.run ? "paused call has" : "threads have",
+        " ended: it has read too many clocks, random bytes or answers since its last checkpoint");
+  }
+  return {};
+}
+
+Expected<void> Guest::sleep() {
+  CLOCHE_TRY(compact());
+  end();
+  return {};
+}
+
+}  // namespace cloche

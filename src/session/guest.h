@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "session/state.h"
+#include "tiers/sandbox.h"
+#include "tiers/wasm/wasm_sandbox.h"
+
+namespace cloche {
+
+/// A session's state, and the process that holds it for now. With a history, that process can be
+/// given up or lost at any time, and is then made again from the state.
+class Guest {
+ public:
+  /// `options` must outlive it.
+  Guest(const Options& options, bool keeps_history);
+
+  SessionState& state() { return state_; }
+  bool keeps_history() const { return keeps_history_; }
+  bool is_awake() const { return sandbox_ != nullptr; }
+
+  /// Takes on a state from a snapshot, a fork or the store. The guest will be reseeded.
+  void adopt(SessionState state);
+
+  /// The running guest. With `metered`, a guest that does not count fuel moves to one that does.
+  Expected<Sandbox*> wake(bool metered = false);
+  /// Sends what the guest must have before its next call, or before a paused one goes on.
+  void catch_up(const std::string& configuration);
+
+  /// After a call that the guest has survived. False if its state cannot be kept all the same.
+  bool finish_call(const Usage& usage, bool interrupted);
+  /// Ends the process and goes back to `mark`, or to nothing if there is no way back.
+  State roll_back(const wasm::History::Mark& mark);
+
+  /// Takes a checkpoint if the journal has grown long enough to be worth one.
+  void compact_if_due();
+  /// Readies the state for being copied or left alone. An error if it could not be brought back.
+  Expected<void> compact();
+  Expected<void> sleep();
+  void end();
+
+ private:
+  void checkpoint_beyond(Duration replay_time, std::size_t journal_bytes);
+
+  const Options& options_;
+  bool keeps_history_;
+  SessionState state_;
+  bool needs_reseed_ = false;
+  std::unique_ptr<Sandbox> sandbox_;
+  /// `sandbox_`, if it keeps the history.
+  wasm::WasmSandbox* recorded_ = nullptr;
+};
+
+/// What the tier is to enforce for the rest of `run`.
+CallBudget budget_of(const UnfinishedRun& run, const Options& options);
+
+}  // namespace cloche

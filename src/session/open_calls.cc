@@ -1,0 +1,177 @@
+#include "session/open_calls.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/background.h"
+#include "base/text.h"
+#include "wire/value_codec.h"
+
+namespace cloche {
+namespace {
+
+thread_local const Attention* served_by_this_thread = nullptr;
+
+}  // namespace
+
+class OpenCalls::Request final : public Reply::Sink {
+ public:
+  Request(std::shared_ptr<Attention> attention, std::uint64_t max_message)
+      : attention_(std::move(attention)), max_message_(max_message) {}
+
+  // The driving thread alone uses these.
+  std::uint32_t id = 0;
+  std::size_t bytes = 0;
+  bool has_effect = false;
+  /// The guest has had its answer, or no longer wants one.
+  bool closed = false;
+
+  void resolve(const Value& value) override {
+    auto payload = encode_success(value, max_message_);
+    answer(payload ? *std::move(payload)
+                   : encode_failure(
+                         {.message = "the result cannot cross: " + payload.error().message}));
+  }
+  void reject(const Failure& failure) override { answer(encode_failure(failure)); }
+  bool cancelled() const override { return cancelled_; }
+
+  void on_cancel(std::function<void()> callback) override {
+    if (const std::lock_guard lock(mutex_); !cancelled_) {
+      if (!answered_) {
+        on_cancel_.swap(callback);
+      }
+      return;
+    }
+    callback();
+  }
+
+  void cancel() {
+    closed = true;
+    std::function<void()> callback;
+    if (const std::lock_guard lock(mutex_); !answered_) {
+      cancelled_ = true;
+      callback.swap(on_cancel_);
+    }
+    if (callback) {
+      callback();
+    }
+  }
+
+  static void perform(const std::shared_ptr<Request>& request, const Action& action) {
+    const Attention* outer = std::exchange(served_by_this_thread, request->attention_.get());
+    try {
+      action.perform(Reply(request));
+    } catch (const std::exception& error) {
+      request->reject({.message = error.what()});
+    }
+    served_by_this_thread = outer;
+    request->returned_ = true;
+    request->attention_->raise();
+  }
+
+  /// For a request whose handler never ran.
+  void abandon(const Error& error) {
+    reject({.message = error.message});
+    returned_ = true;
+  }
+
+  bool has_returned() const { return returned_; }
+  std::optional<std::string> take_answer() {
+    return answered_ ? std::optional(std::move(payload_)) : std::nullopt;
+  }
+
+ private:
+  void answer(std::string payload) {
+    // Destroyed after the lock is released, since that may run the embedder's code.
+    std::function<void()> unused;
+    {
+      const std::lock_guard lock(mutex_);
+      if (answered_ || cancelled_) {
+        return;
+      }
+      payload_ = std::move(payload);
+      answered_ = true;
+      unused.swap(on_cancel_);
+    }
+    attention_->raise();
+  }
+
+  std::shared_ptr<Attention> attention_;
+  std::uint64_t max_message_;
+  std::mutex mutex_;
+  std::string payload_;
+  std::function<void()> on_cancel_;
+  std::atomic<bool> answered_ = false;
+  std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> returned_ = false;
+};
+
+OpenCalls::OpenCalls(std::shared_ptr<Attention> attention, std::uint64_t max_message)
+    : attention_(std::move(attention)), max_message_(max_message) {}
+
+void OpenCalls::start(std::uint32_t id, Action action, std::size_t bytes) {
+  const auto request = std::make_shared<Request>(attention_, max_message_);
+  request->id = id;
+  request->bytes = bytes;
+  request->has_effect = action.effect.has_value();
+  requests_.push_back(request);
+  bytes_ += bytes;
+  if (!action.blocking) {
+    Request::perform(request, action);
+  } else if (const auto started = run_in_background(
+                 [request, action = std::move(action)] { Request::perform(request, action); });
+             !started) {
+    request->abandon(started.error());
+  }
+}
+
+std::vector<OpenCalls::Answer> OpenCalls::collect() {
+  std::vector<Answer> answers;
+  std::erase_if(requests_, [&](const std::shared_ptr<Request>& request) {
+    if (auto payload = request->closed ? std::nullopt : request->take_answer()) {
+      answers.push_back({request->id, *std::move(payload), request->has_effect});
+      request->closed = true;
+    }
+    const bool finished = request->closed && request->has_returned();
+    bytes_ -= finished ? request->bytes : 0;
+    return finished;
+  });
+  return answers;
+}
+
+void OpenCalls::cancel(std::uint32_t id) {
+  for (const auto& request : requests_) {
+    if (request->id == id && !request->closed) {
+      request->cancel();
+    }
+  }
+  attention_->raise();
+}
+
+void OpenCalls::cancel_all() {
+  for (const auto& request : std::exchange(requests_, {})) {
+    request->cancel();
+  }
+  bytes_ = 0;
+}
+
+bool OpenCalls::is_waiting_for(std::uint32_t id) const {
+  return std::ranges::any_of(
+      requests_, [&](const auto& request) { return request->id == id && !request->closed; });
+}
+
+std::vector<std::uint32_t> OpenCalls::unanswered() const {
+  std::vector<std::uint32_t> ids;
+  for (const auto& request : requests_) {
+    if (!request->closed) {
+      ids.push_back(request->id);
+    }
+  }
+  return ids;
+}
+
+bool OpenCalls::is_serving(const Attention& attention) {
+  return served_by_this_thread == &attention;
+}
+
+}  // namespace cloche

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "cloche/options.h"
+
+namespace cloche {
+
+/// One stream of one call. It passes output on in whole characters, and keeps its head and its
+/// tail.
+class Output {
+ public:
+  /// `call` must outlive it.
+  Output(Stream stream, std::uint64_t limit, const RunOptions& call)
+      : stream_(stream), limit_(limit), call_(call) {}
+
+  void add(std::string_view bytes);
+
+  bool truncated() const { return total_ > limit_; }
+  /// At most `limit` bytes, with a note where the middle was left out.
+  std::string finish();
+
+ private:
+  void pass_on(std::string_view bytes);
+  void keep(std::string_view bytes);
+
+  Stream stream_;
+  std::uint64_t limit_;
+  const RunOptions& call_;
+  /// The start of a character that `on_output` has not had yet.
+  std::string partial_;
+  std::string head_;
+  std::string tail_;
+  std::uint64_t total_ = 0;
+};
+
+}  // namespace cloche

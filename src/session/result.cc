@@ -1,0 +1,78 @@
+#include "cloche/result.h"
+
+#include <array>
+#include <cmath>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace cloche {
+namespace {
+
+double to_microsecond(double milliseconds) { return std::round(milliseconds * 1000) / 1000; }
+
+Value describe_error(const GuestError& error) {
+  return Value::Map{{"name", error.name},
+                    {"message", error.message},
+                    {"traceback", error.traceback},
+                    {"hint", error.hint.empty() ? Value() : error.hint}};
+}
+
+Value describe_usage(const Usage& usage) {
+  Value::Map fields{{"wall_ms", to_microsecond(usage.wall_ms)},
+                    {"cpu_ms", to_microsecond(usage.cpu_ms)},
+                    {"peak_memory_bytes", usage.peak_memory_bytes}};
+  if (usage.fuel) {
+    fields.emplace_back("fuel", *usage.fuel);
+  }
+  return fields;
+}
+
+Value describe(const Result& result, const Value& value) {
+  Value::List effects;
+  for (const Effect& effect : result.effects) {
+    effects.emplace_back(Value::Map{{"kind", effect.kind}, {"target", effect.target}});
+  }
+  Value::Map fields;
+  const auto add = [&](const char* name, Value field) {
+    fields.emplace_back(name, std::move(field));
+  };
+  add("status", name_of(result.status));
+  add("stdout", to_valid_utf8(result.stdout_data));
+  add("stderr", to_valid_utf8(result.stderr_data));
+  add("truncated", result.truncated);
+  add("value", value);
+  add("text", result.text ? Value(*result.text) : Value());
+  add("displays", result.displays);
+  add("error", result.error ? describe_error(*result.error) : Value());
+  add("exit_code", result.exit_code);
+  add("tier", name_of(result.tier));
+  add("state", name_of(result.state));
+  add("pending", result.pending ? Value::Map{{"tool", result.pending->tool},
+                                             {"arguments", result.pending->arguments}}
+                                : Value());
+  add("effects", std::move(effects));
+  add("usage", describe_usage(result.usage));
+  return fields;
+}
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 8> kNames{
+      "ok", "error", "interrupted", "timeout", "out_of_memory", "out_of_fuel", "paused", "crashed"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+std::string_view name_of(State state) {
+  constexpr std::array<std::string_view, 3> kNames{"kept", "rolled_back", "lost"};
+  return kNames.at(static_cast<std::size_t>(state));
+}
+
+Value to_value(const Result& result) { return describe(result, result.value); }
+
+std::string to_json(const Result& result) {
+  return write_json(is_exact_json(result.value) ? to_value(result) : describe(result, {}));
+}
+
+}  // namespace cloche

@@ -1,0 +1,90 @@
+#include "cloche/session.h"
+
+#include "base/errors.h"
+#include "session/core.h"
+#include "session/store/snapshot.h"
+#include "tiers/tiers.h"
+
+namespace cloche {
+
+Session::Session(std::shared_ptr<Core> core) : core_(std::move(core)) {}
+Session::Session(Session&&) noexcept = default;
+
+Session& Session::operator=(Session&& other) noexcept {
+  if (this != &other) {
+    close();
+    core_ = std::move(other.core_);
+  }
+  return *this;
+}
+
+Session::~Session() { close(); }
+
+Expected<Session> Session::open(Options options) {
+  return Session(CLOCHE_TAKE(Core::open(std::move(options), Core::Life::kLasting)));
+}
+
+Expected<Session> Session::restore(std::string_view snapshot, Options options) {
+  if (options.tier != Tier::kWasm) {
+    return fail("the ", name_of(options.tier),
+                " tier cannot restore a snapshot; the wasm tier can");
+  }
+  options = CLOCHE_TAKE(resolve_options(std::move(options)));
+  SessionState state = CLOCHE_TAKE(open_snapshot(snapshot, options));
+  options.language = state.language;
+  return Session(
+      CLOCHE_TAKE(Core::open(std::move(options), Core::Life::kLasting, std::move(state))));
+}
+
+Expected<Result> Session::run(std::string_view code, const RunOptions& options) {
+  return core_->run(code, options);
+}
+void Session::interrupt() { core_->interrupt(); }
+Expected<Result> Session::resume(std::optional<bool> approve, const RunOptions& options) {
+  return core_->resume(approve, options);
+}
+std::optional<Pending> Session::pending() const { return core_->pending(); }
+
+Expected<std::string> Session::snapshot() { return core_->snapshot(); }
+Expected<Session> Session::fork() { return Session(CLOCHE_TAKE(core_->fork())); }
+Expected<void> Session::sleep() { return core_->sleep(); }
+
+std::string Session::describe() const { return core_->describe(); }
+Expected<Completions> Session::complete(std::string_view code, std::size_t cursor) {
+  return core_->complete(code, cursor);
+}
+Expected<void> Session::install(const std::vector<std::string>& requirements) {
+  return core_->install(requirements);
+}
+
+Expected<std::string> Session::read_file(std::string_view path) { return core_->read_file(path); }
+Expected<void> Session::write_file(std::string_view path, std::string_view data) {
+  return core_->write_file(path, data);
+}
+Expected<std::vector<FileEntry>> Session::list_files(std::string_view path) {
+  return core_->list_files(path);
+}
+Expected<void> Session::remove_file(std::string_view path) { return core_->remove_file(path); }
+
+const Options& Session::options() const { return core_->options(); }
+
+void Session::close() {
+  if (core_) {
+    core_->close();
+  }
+}
+
+Expected<Result> run(std::string_view code, Options options, const RunOptions& call) {
+  using Life = Session::Core::Life;
+  const Life life = options.name.empty() ? Life::kOneCall : Life::kLasting;
+  options.fuel = call.fuel ? call.fuel : options.fuel;
+  options.tier = options.tier == Tier::kAuto ? Tier::kWasm : options.tier;
+  const auto core = CLOCHE_TAKE(Session::Core::open(std::move(options), life));
+  auto result = core->run(code, call);
+  core->close();
+  return result;
+}
+
+void release_idle_workers() { end_idle_sandboxes(); }
+
+}  // namespace cloche

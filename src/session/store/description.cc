@@ -1,0 +1,165 @@
+#include <algorithm>
+
+#include "base/errors.h"
+#include "session/store/snapshot.h"
+#include "wire/value_codec.h"
+
+namespace cloche {
+namespace {
+
+/// As large as one message may ever be, since the pending call's arguments are one.
+constexpr std::uint64_t kLargestDescription = std::uint64_t{3} << 30;
+/// Bounds how many values a description is decoded into.
+constexpr std::uint64_t kDecodingBudget = 128 << 20;
+constexpr std::int64_t kLongestTimeNs = std::int64_t{1} << 55;
+
+Value bytes(std::string_view data) { return Value::Bytes{std::string(data)}; }
+
+std::string_view bytes_in(const Value& value) {
+  const auto* content = value.get<Value::Bytes>();
+  return content != nullptr ? std::string_view(content->data) : std::string_view();
+}
+
+std::uint64_t count_in(const Value& value) { return std::max<std::int64_t>(value.integer(), 0); }
+
+Duration time_in(const Value& value) {
+  return Duration(std::clamp<std::int64_t>(value.integer(), 1, kLongestTimeNs));
+}
+
+Value describe_run(const UnfinishedRun& run) {
+  Value::List held;
+  for (const Frame& frame : run.held) {
+    held.emplace_back(
+        Value::Map{{"type", frame.type}, {"id", frame.id}, {"payload", bytes(frame.payload)}});
+  }
+  Value::Map fields{
+      {"id", run.id},
+      {"before", Value::Map{{"events", run.before.events},
+                            {"frames", run.before.frames},
+                            {"replay_ns", run.before.replay_time.count()},
+                            {"complete", run.before.complete}}},
+      {"timeout_ns", run.left.timeout.count()},
+      {"held", std::move(held)},
+      {"unanswered", Value::List(run.unanswered.begin(), run.unanswered.end())},
+  };
+  if (run.left.cpu_time) {
+    fields.emplace_back("cpu_time_ns", run.left.cpu_time->count());
+  }
+  if (run.left.fuel) {
+    fields.emplace_back("fuel", *run.left.fuel - std::min(*run.left.fuel, run.fuel_used));
+  }
+  if (run.gate) {
+    // Encoded apart, so that the description's own depth does not count against theirs.
+    const auto arguments = encode_value(run.gate->pending.arguments, kLargestDescription);
+    fields.emplace_back("gate", Value::Map{{"id", run.gate->call_id},
+                                           {"tool", run.gate->pending.tool},
+                                           {"arguments", bytes(arguments ? *arguments : "")},
+                                           {"token", run.gate->token}});
+  }
+  return fields;
+}
+
+Expected<Gate> read_gate(const Value& stored) {
+  Value arguments = CLOCHE_TAKE(decode_value(bytes_in(stored["arguments"]), kDecodingBudget));
+  if (arguments.get<Value::Map>() == nullptr) {
+    return fail("the pending call has no arguments");
+  }
+  return Gate{static_cast<std::uint32_t>(stored["id"].integer()),
+              {std::string(stored["tool"].text()), std::move(*arguments.get<Value::Map>())},
+              std::string(stored["token"].text())};
+}
+
+Expected<UnfinishedRun> read_run(const Value& stored, const wasm::History& history) {
+  const Value& before = stored["before"];
+  UnfinishedRun run{
+      .id = static_cast<std::uint32_t>(stored["id"].integer()),
+      .before = {count_in(before["events"]), count_in(before["frames"]),
+                 time_in(before["replay_ns"]), before["complete"].flag()},
+      .left = {.timeout = time_in(stored["timeout_ns"])},
+  };
+  if (run.before.events >= history.events.size() || run.before.frames >= history.frames.size()) {
+    return fail("its unfinished call is not in its journal");
+  }
+  if (!stored["cpu_time_ns"].is_null()) {
+    run.left.cpu_time = time_in(stored["cpu_time_ns"]);
+  }
+  if (!stored["fuel"].is_null()) {
+    run.left.fuel = count_in(stored["fuel"]);
+  }
+  if (!stored["gate"].is_null()) {
+    run.gate = CLOCHE_TAKE(read_gate(stored["gate"]));
+  }
+  for (const Value& frame : stored["held"].items()) {
+    const std::uint64_t type = count_in(frame["type"]);
+    if (type >= CLOCHE_FRAME_FIRST_TIER_TYPE) {
+      return fail("it holds a frame that no guest may send");
+    }
+    run.held.push_back({static_cast<std::uint32_t>(type),
+                        static_cast<std::uint32_t>(frame["id"].integer()),
+                        std::string(bytes_in(frame["payload"]))});
+  }
+  if (stored["unanswered"].items().size() > CLOCHE_MAX_OPEN_CALLS) {
+    return fail("it has too many open calls");
+  }
+  for (const Value& id : stored["unanswered"].items()) {
+    run.unanswered.push_back(static_cast<std::uint32_t>(id.integer()));
+  }
+  return run;
+}
+
+}  // namespace
+
+std::string write_description(const SessionState& state) {
+  const wasm::History& history = state.history;
+  Value::Map fields{{"language", name_of(state.language)},
+                    {"guest", history.guest_id},
+                    {"replay_ns", history.replay_time.count()},
+                    {"configuration", bytes(state.configuration)},
+                    {"last_id", state.last_id}};
+  if (history.checkpoint) {
+    const wasm::MachineState& machine = history.checkpoint->state;
+    fields.emplace_back("checkpoint", Value::Map{{"memory_size", machine.memory_size},
+                                                 {"monotonic_ns", machine.monotonic_ns},
+                                                 {"cpu_ns", machine.cpu_ns}});
+  }
+  if (state.run) {
+    fields.emplace_back("run", describe_run(*state.run));
+  }
+  return *encode_value(fields, kLargestDescription);
+}
+
+Expected<SessionState> read_description(std::string_view description, std::string patches,
+                                        std::string events, std::string frames) {
+  const Value stored = CLOCHE_TAKE(decode_value(description, kDecodingBudget));
+  SessionState state;
+  state.language = CLOCHE_TAKE(parse_language(stored["language"].text()));
+  state.configuration = bytes_in(stored["configuration"]);
+  state.last_id = static_cast<std::uint32_t>(stored["last_id"].integer());
+
+  wasm::History& history = state.history;
+  if (events.size() > wasm::History::kMostEventBytes ||
+      frames.size() > wasm::History::kMostFrameBytes) {
+    return fail("its journal is too long");
+  }
+  history.guest_id = stored["guest"].text();
+  history.events = std::move(events);
+  history.frames = std::move(frames);
+  history.replay_time = time_in(stored["replay_ns"]);
+  if (const Value& machine = stored["checkpoint"]; !machine.is_null()) {
+    const auto reading = [&](std::string_view key) {
+      return std::clamp<std::int64_t>(machine[key].integer(), 0, std::int64_t{1} << 62);
+    };
+    history.checkpoint = std::make_shared<wasm::Checkpoint>(wasm::Checkpoint{
+        {count_in(machine["memory_size"]), reading("monotonic_ns"), reading("cpu_ns")},
+        std::move(patches)});
+  }
+  if (history.guest_id.empty() && (history.checkpoint || !history.events.empty())) {
+    return fail("it names no guest");
+  }
+  if (!stored["run"].is_null()) {
+    state.run = CLOCHE_TAKE(read_run(stored["run"], history));
+  }
+  return state;
+}
+
+}  // namespace cloche

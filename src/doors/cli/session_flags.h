@@ -17,8 +17,8 @@ struct SessionFlags {
 
   /// The flags point into this object.
   std::vector<Flag> flags();
-  /// Applies the flags that were given to `defaults`. An error names the flag at fault.
-  Expected<Options> to_options(Options defaults = {}) const;
+  /// Applies the flags that were given to `options`. An error names the flag at fault.
+  Expected<Options> to_options(Options options = {}) const;
 };
 
 }  // namespace cloche::cli

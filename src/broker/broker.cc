@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "broker/packages.h"
 #include "broker/stdin.h"
 #include "wire/value_codec.h"
 
@@ -11,10 +12,18 @@ namespace {
 
 /// Even where little output is wanted, a traceback must stay readable.
 constexpr std::uint64_t kLeastText = 16 << 10;
+/// Where the guest finds its packages.
+constexpr const char* kPackages = "/packages";
 
-Expected<Value::Map> environment_of(const Options& options) {
+Expected<Value::Map> environment_of(const Options& options, const Http& http) {
+  std::map<std::string, std::string> all = options.env;
+  for (const auto& [name, placeholder] : http.placeholders()) {
+    if (!all.emplace(name, placeholder).second) {
+      return fail(quote(name), " is both a secret and an environment variable");
+    }
+  }
   Value::Map variables;
-  for (const auto& [name, value] : options.env) {
+  for (const auto& [name, value] : all) {
     if (name.empty() || name.find('=') != std::string::npos ||
         (name + value).find('\0') != std::string::npos || !is_utf8(name) || !is_utf8(value)) {
       return fail("the environment variable ", quote(name),
@@ -28,19 +37,33 @@ Expected<Value::Map> environment_of(const Options& options) {
 }  // namespace
 
 Expected<Broker> Broker::open(const Options& options) {
-  if (!options.mounts.empty() || !options.allow_hosts.empty() || !options.secrets.empty() ||
-      !options.packages.empty()) {
-    return fail("mounts, hosts, secrets and packages cannot be granted yet");
-  }
   Broker broker;
   broker.tools_ = CLOCHE_TAKE(Tools::open(options));
-  Value::Map environment = CLOCHE_TAKE(environment_of(options));
+  broker.http_ = CLOCHE_TAKE(Http::open(options));
+  Value::Map environment = CLOCHE_TAKE(environment_of(options, broker.http_));
+
+  std::vector<Mount> mounts = options.mounts;
+  Value::List package_paths;
+  if (!options.packages.empty()) {
+    if (options.language != Language::kPython) {
+      return fail("packages are for Python; for ", name_of(options.language),
+                  ", mount a folder that holds the modules");
+    }
+    mounts.push_back(
+        {CLOCHE_TAKE(provide_packages(options.packages, options.state_dir)), kPackages});
+    package_paths.emplace_back(kPackages);
+  }
+  broker.mounts_ = CLOCHE_TAKE(Mounts::open(mounts, *options.disk));
+
   const Value settings = Value::Map{
       {"env", std::move(environment)},
       {"disk", *options.disk},
       {"max_message", options.max_message},
       {"max_text", std::clamp(options.max_output, kLeastText, options.max_message / 8)},
       {"typescript", options.language == Language::kTypeScript},
+      {"http", broker.http_.enabled()},
+      {"mounts", broker.mounts_.describe()},
+      {"package_paths", std::move(package_paths)},
       {"tools", broker.tools_.describe()},
   };
   broker.configuration_ = CLOCHE_TAKE(encode_value(settings, options.max_message));
@@ -50,6 +73,12 @@ Expected<Broker> Broker::open(const Options& options) {
 Action Broker::plan(std::string_view service, Value argument, const RunOptions& call) const {
   if (service == "tool") {
     return tools_.plan(std::move(argument), call);
+  }
+  if (service == "mount") {
+    return mounts_.plan(std::move(argument));
+  }
+  if (service == "http") {
+    return http_.plan(std::move(argument));
   }
   if (service == "stdin") {
     return plan_stdin(call.stdin_fd, argument);

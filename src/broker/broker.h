@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "broker/http/http.h"
+#include "broker/mounts.h"
 #include "broker/service.h"
 #include "broker/tools.h"
 #include "cloche/options.h"
@@ -23,6 +25,8 @@ class Broker {
 
  private:
   Tools tools_;
+  Mounts mounts_;
+  Http http_;
   std::string configuration_;
 };
 

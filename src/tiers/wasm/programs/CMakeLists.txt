@@ -9,8 +9,11 @@ target_link_libraries(cloche-wasm-shared PUBLIC cloche-base)
 file(GLOB sources CONFIGURE_DEPENDS ../worker/*.cc)
 add_executable(cloche-worker ${sources})
 target_link_libraries(cloche-worker PRIVATE cloche-wasm-shared ${wasmtime}/lib/libwasmtime-runtime.a)
-# Static, so that it starts without the dynamic loader.
-target_link_options(cloche-worker PRIVATE -static-pie LINKER:-z,pack-relative-relocs)
+# Static, so that it starts without the dynamic loader. -static-libstdc++ would undo that.
+get_target_property(options cloche-worker LINK_OPTIONS)
+list(REMOVE_ITEM options -static-libstdc++)
+set_property(TARGET cloche-worker PROPERTY LINK_OPTIONS ${options} -static-pie
+             LINKER:--strip-debug,-z,pack-relative-relocs)
 
 add_executable(cloche-compile compile_main.cc)
 target_link_libraries(cloche-compile PRIVATE cloche-wasm-shared ${wasmtime}/lib/libwasmtime-compiler.a)

@@ -3,7 +3,6 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <memory>
@@ -34,13 +33,13 @@ Expected<std::string> compile_seccomp(std::span<const SyscallRule> rules, int ot
       return system_error(-code, cat("cannot add the seccomp rule for ", rule.name));
     }
   }
-  // This version of the library exports only to a descriptor.
-  const Fd exported(::memfd_create("seccomp", MFD_CLOEXEC));
-  if (!exported || seccomp_export_bpf(filter.get(), exported.get()) != 0 ||
-      ::lseek(exported.get(), 0, SEEK_SET) != 0) {
-    return errno_error("cannot export the seccomp filter");
+  // This version of the library exports only to a descriptor. The longest filter fits in a socket.
+  auto [reading, writing] = CLOCHE_TAKE(socket_pair());
+  if (const int code = seccomp_export_bpf(filter.get(), writing.get()); code != 0) {
+    return system_error(-code, "cannot export the seccomp filter");
   }
-  return read_all(exported.get(), BPF_MAXINSNS * sizeof(sock_filter), "the seccomp filter");
+  writing.reset();
+  return read_all(reading.get(), BPF_MAXINSNS * sizeof(sock_filter), "the seccomp filter");
 }
 
 int install_seccomp(std::string_view program) {

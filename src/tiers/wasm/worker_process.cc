@@ -91,7 +91,7 @@ Expected<Checkpoint> WorkerProcess::checkpoint() {
   const Clock::time_point deadline = Clock::now() + kCheckpointTime;
   // The patches' own headers add at most an eighth.
   const std::uint64_t most_bytes = (spec_.memory_limit + kLargestImage) / 8 * 9;
-  queue_budget({}, /*same_call=*/true);
+  queue_budget({.record = 1}, /*same_call=*/true);
   channel_.queue(kCheckpoint, 0, {});
   Checkpoint taken;
   for (;;) {

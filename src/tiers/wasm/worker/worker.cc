@@ -137,6 +137,8 @@ void Worker::start_backstop() const {
 }
 
 void Worker::reset() {
+  budget_ = {UINT64_MAX, 0, 0};
+  start_backstop();
   // A new instance has new globals and tables, so nothing but the image carries over.
   fibers_.clear();
   main_.reset();

@@ -68,7 +68,7 @@ class Worker {
   SteadyClock monotonic_{CLOCK_MONOTONIC};
   SteadyClock cpu_{CLOCK_PROCESS_CPUTIME_ID};
 
-  Budget budget_{UINT64_MAX, 0, 0};
+  Budget budget_{};
   std::uint32_t serial_ = 0;
   std::uint64_t fuel_at_start_ = 0;
   bool in_call_ = false;

@@ -4,10 +4,12 @@ VENV := .venv/.installed
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 
-.PHONY: build run test lint format sanitize setup setup-checks clean
+.PHONY: build run test wheel bench lint format sanitize setup setup-checks clean
 
+# The path in the .pth is relative, so checkouts that share one .venv each find their own build.
 build: build/build.ninja
 	cmake --build --preset release --parallel $(JOBS)
+	@for site in .venv/lib/*/site-packages; do echo ../../../../build/python > $$site/cloche.pth; done
 
 run: build
 	build/bin/cloche run examples/sales_report.py
@@ -15,6 +17,13 @@ run: build
 test: setup-checks build
 	build/bin/cloche-tests --gtest_brief=1
 	$(PYTHON) -m pytest
+
+# With the flags of `make build`, whose objects the compiler cache then supplies.
+wheel: $(VENV)
+	$(PYTHON) -m build --wheel --no-isolation -Ccmake.define.CLOCHE_WERROR=ON
+
+bench: build
+	$(PYTHON) -m bench $(TOPICS)
 
 lint: setup-checks build
 	$(PYTHON) tools/lint.py
@@ -37,4 +46,4 @@ build/build.ninja: CMakePresets.json | setup $(VENV)
 	cmake --preset release
 
 clean:
-	rm -rf build .venv
+	rm -rf build build-wheel dist .venv

@@ -1,0 +1,189 @@
+"""The async API: the sync one, on other threads."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Self, TypeVar, Unpack
+
+from . import _native
+from ._lane import Lane
+from ._options import AnyPath, Data, Limits, OnOutput, Options, Stream
+from ._reentry import Within, refuse_reentry
+from ._result import Completions, FileEntry, Pending, Result
+from ._session import Session, take_tools
+from ._tools import Dispatcher
+
+T = TypeVar("T")
+NativeCall = Callable[[_native.Session, OnOutput | None, Dispatcher, _native.StopFlag], Result]
+
+
+class AsyncFiles:
+    """`Files`, to be awaited."""
+
+    __slots__ = ("_session",)
+
+    def __init__(self, session: "AsyncSession") -> None:
+        self._session = session
+
+    async def read(self, path: AnyPath) -> bytes:
+        return await self._session._use(lambda session: session.files.read(path))
+
+    async def write(self, path: AnyPath, data: Data | str) -> None:
+        await self._session._use(lambda session: session.files.write(path, data))
+
+    async def remove(self, path: AnyPath) -> None:
+        await self._session._use(lambda session: session.files.remove(path))
+
+    async def list(self, path: AnyPath = ".") -> list[FileEntry]:
+        return await self._session._use(lambda session: session.files.list(path))
+
+
+def _on_loop(on_output: OnOutput, stop: _native.StopFlag) -> OnOutput:
+    """Calls `on_output` on the running loop. The guest waits for it, so output cannot pile up."""
+    loop = asyncio.get_running_loop()
+
+    async def deliver(stream: Stream, text: str) -> None:
+        if inspect.isawaitable(outcome := on_output(stream, text)):
+            await outcome
+
+    def forward(stream: Stream, text: str) -> None:
+        delivery = asyncio.run_coroutine_threadsafe(deliver(stream, text), loop)
+        while not concurrent.futures.wait([delivery], 0.02).done:
+            if stop.is_set() or loop.is_closed():
+                delivery.cancel()
+                return
+        delivery.result()
+
+    return forward
+
+
+class AsyncSession:
+    """`Session` for asyncio. Cancelling a task stops its own call, and keeps the session.
+
+    It opens in the background: a fault in that is raised by `async with`, or by the first call.
+    Async tools and `on_output` run on the caller's loop.
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._tools = take_tools(options)
+        self._lane = Lane()
+        self._opening = self._lane.submit(lambda: Session(**options))
+
+    @classmethod
+    def _adopt(cls, opened: Session) -> Self:
+        session = cls.__new__(cls)
+        session._tools, session._lane = opened._tools, Lane()
+        session._opening = concurrent.futures.Future()
+        session._opening.set_result(opened)
+        return session
+
+    @classmethod
+    async def restore(cls, snapshot: Data, **options: Unpack[Options]) -> Self:
+        """Open a snapshot. It carries no authority: grant tools, mounts and hosts again."""
+        return cls._adopt(await asyncio.to_thread(Session.restore, snapshot, **options))
+
+    async def __aenter__(self) -> Self:
+        await self._use(lambda _: None)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Interrupt a running call and end the session. Later calls are errors."""
+
+        def close() -> None:
+            if self._opening.exception() is None:
+                self._opening.result().close()
+
+        # A lane of its own, since it must not wait behind the call that it is to interrupt.
+        await asyncio.shield(asyncio.wrap_future(Lane().submit(close)))
+
+    async def _use(self, job: Callable[[Session], T]) -> T:
+        refuse_reentry(self)
+        return await asyncio.wrap_future(self._lane.submit(lambda: job(self._opening.result())))
+
+    async def _call(self, call: NativeCall, on_output: OnOutput | None) -> Result:
+        refuse_reentry(self)
+        stop = _native.StopFlag()
+        with Within(self):
+            dispatcher = Dispatcher(self._tools, asyncio.get_running_loop())
+            forward = _on_loop(on_output, stop) if callable(on_output) else on_output
+            job = self._lane.submit(
+                lambda: call(self._opening.result()._native, forward, dispatcher, stop)
+            )
+            try:
+                return await asyncio.wrap_future(job)
+            except asyncio.CancelledError:
+                if not job.cancel():
+                    # The flag holds even if the guest has yet to start; the interrupt is prompt.
+                    stop.set()
+                    self._lane.while_running(job, self.interrupt)
+                    with contextlib.suppress(Exception):
+                        await asyncio.wrap_future(job)
+                raise
+
+    async def run(
+        self,
+        code: str,
+        *,
+        inputs: Mapping[str, object] | None = None,
+        on_output: OnOutput | None = None,
+        **limits: Unpack[Limits],
+    ) -> Result:
+        """As `Session.run`. `on_output` may be async."""
+        return await self._call(
+            lambda native, *rest: native.run(code, inputs, limits, *rest), on_output
+        )
+
+    async def resume(
+        self,
+        approve: bool | None = None,
+        *,
+        on_output: OnOutput | None = None,
+        **limits: Unpack[Limits],
+    ) -> Result:
+        """As `Session.resume`."""
+        return await self._call(
+            lambda native, *rest: native.resume(approve, limits, *rest), on_output
+        )
+
+    def interrupt(self) -> None:
+        """Stop the call that is running, if there is one. It returns at once."""
+        if self._opening.done() and self._opening.exception() is None:
+            self._opening.result().interrupt()
+
+    @property
+    def pending(self) -> Pending | None:
+        """The tool call that waits for `resume`, if any."""
+        return self._opening.result().pending
+
+    @property
+    def files(self) -> AsyncFiles:
+        return AsyncFiles(self)
+
+    def describe(self) -> str:
+        """Text for a model's prompt: what works here, and typed stubs of the tools."""
+        return self._opening.result().describe()
+
+    async def complete(self, code: str, cursor: int | None = None) -> Completions:
+        """What could be typed at `cursor`, which by default is the end of `code`."""
+        return await self._use(lambda session: session.complete(code, cursor))
+
+    async def install(self, *specs: AnyPath) -> None:
+        """Add packages: requirements, or wheels on the host."""
+        await self._use(lambda session: session.install(*specs))
+
+    async def snapshot(self) -> bytes:
+        """The whole state, for `restore`. It works on a paused session too."""
+        return await self._use(Session.snapshot)
+
+    async def fork(self) -> Self:
+        """An independent session with the same state and the same grants."""
+        return self._adopt(await self._use(Session.fork))
+
+    async def sleep(self) -> None:
+        """Give up the session's process now. The next use wakes it."""
+        await self._use(Session.sleep)

@@ -1,0 +1,64 @@
+"""The keywords of `Session` and `run`. The native module reads and checks them."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import Literal, TypeAlias, TypedDict
+
+from ._tools import Tool
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = bytes | bytearray | memoryview
+#: Seconds, or text such as "500ms".
+Duration: TypeAlias = float | str | timedelta
+#: Bytes, or text such as "256M".
+Size: TypeAlias = int | str
+#: "HOST:GUEST[:rw]", or those parts.
+Mount: TypeAlias = str | tuple[AnyPath, AnyPath] | tuple[AnyPath, AnyPath, Literal["ro", "rw"]]
+Stream: TypeAlias = Literal["stdout", "stderr"]
+OnOutput: TypeAlias = Callable[[Stream, str], object]
+
+
+class Secret:
+    """The guest sees a placeholder, which becomes `value` in requests to `hosts` alone."""
+
+    __slots__ = ("hosts", "value")
+
+    def __init__(self, value: str, hosts: str | Iterable[str]) -> None:
+        self.value = value
+        self.hosts = (hosts,) if isinstance(hosts, str) else tuple(hosts)
+
+    def __repr__(self) -> str:
+        return f"Secret(..., hosts={list(self.hosts)!r})"
+
+
+class Limits(TypedDict, total=False):
+    """The limits of one call."""
+
+    timeout: Duration | None
+    cpu_time: Duration | None
+    fuel: int | None
+
+
+class Options(Limits, total=False):
+    """What a session may use and do. None stands for the default."""
+
+    language: str | None
+    tier: str | None
+    grace: Duration | None
+    memory: Size | None
+    disk: Size | None
+    processes: int | None
+    max_output: Size | None
+    max_message: Size | None
+    max_calls_in_flight: int | None
+    max_http_body: Size | None
+    tools: Iterable[Tool | Callable[..., object]] | Mapping[str, Callable[..., object]] | None
+    mounts: Iterable[Mount] | None
+    allow_hosts: Iterable[str] | None
+    secrets: Mapping[str, Secret] | None
+    env: Mapping[str, str] | None
+    packages: Iterable[AnyPath] | None
+    name: str | None
+    state_dir: AnyPath | None
+    sleep_after: Duration | None

@@ -1,0 +1,89 @@
+"""What calls return. The native module fills the fields by position."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+Status: TypeAlias = Literal[
+    "ok", "error", "interrupted", "timeout", "out_of_memory", "out_of_fuel", "paused", "crashed"
+]
+
+
+@dataclass(slots=True)
+class GuestError:
+    """Why a call failed."""
+
+    name: str
+    message: str
+    #: As the language prints it, with the user's frames alone.
+    traceback: str
+    #: What to do when the sandbox is the cause; else empty.
+    hint: str
+
+
+@dataclass(slots=True)
+class Pending:
+    """The tool call that waits for approval."""
+
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Effect:
+    """Something that a call did outside the sandbox. A rollback does not undo it."""
+
+    kind: Literal["tool", "http", "write"]
+    target: str
+
+
+@dataclass(slots=True)
+class Usage:
+    """What a call cost."""
+
+    wall_ms: float
+    cpu_ms: float
+    peak_memory_bytes: int
+    #: None unless the session is metered.
+    fuel: int | None
+
+
+@dataclass(slots=True)
+class Result:
+    """How one call ended. All text and values in it come from the guest."""
+
+    status: Status
+    stdout: str
+    stderr: str
+    #: Whether output beyond `max_output` was cut from the middle.
+    truncated: bool
+    #: The last expression, and its repr.
+    value: Any
+    text: str | None
+    #: MIME bundles, as in Jupyter.
+    displays: list[dict[str, Any]]
+    error: GuestError | None
+    exit_code: int
+    tier: str
+    #: What became of the session's variables and files.
+    state: Literal["kept", "rolled_back", "lost"]
+    pending: Pending | None
+    effects: list[Effect]
+    usage: Usage
+
+
+@dataclass(slots=True)
+class FileEntry:
+    """One name in a folder."""
+
+    name: str
+    type: Literal["file", "directory", "symlink"]
+    size: int
+
+
+@dataclass(slots=True)
+class Completions:
+    """Candidates that replace `code[start:end]`."""
+
+    matches: list[str]
+    start: int
+    end: int

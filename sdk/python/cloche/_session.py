@@ -1,0 +1,173 @@
+"""The sync API."""
+
+import sys
+from collections.abc import Mapping
+from typing import Self, Unpack
+
+from . import _native
+from ._errors import Error
+from ._options import AnyPath, Data, Limits, OnOutput, Options
+from ._reentry import Within, refuse_reentry
+from ._result import Completions, FileEntry, Pending, Result
+from ._tools import Dispatcher, Tool, as_tools
+
+
+def take_tools(options: Options) -> tuple[Tool, ...]:
+    """Turns the keyword `tools` into what the native module reads, and returns that."""
+    if (given := options.get("tools")) is None:
+        return ()
+    options["tools"] = tools = as_tools(given)
+    return tools
+
+
+def run(
+    code: str,
+    *,
+    inputs: Mapping[str, object] | None = None,
+    on_output: OnOutput | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Run `code` in a fresh sandbox. It takes the keywords of `Session` and of `Session.run`."""
+    tools = take_tools(options) if options else ()
+    return _native.run(code, inputs, options, on_output, Dispatcher(tools) if tools else None)
+
+
+def release_idle_workers() -> None:
+    """End the pools' processes, and the loop for async tools if it is idle. Both start again."""
+    if tasks := sys.modules.get("cloche._tasks"):
+        tasks.background.release()
+    _native.release_idle_workers()
+
+
+class Files:
+    """A session's files. Paths are the guest's, relative to /work."""
+
+    __slots__ = ("_session",)
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+
+    def read(self, path: AnyPath) -> bytes:
+        return self._session._idle().read_file(path)
+
+    def write(self, path: AnyPath, data: Data | str) -> None:
+        """Make or replace the file, and any missing folders above it. Text is saved as UTF-8."""
+        self._session._idle().write_file(path, data.encode() if isinstance(data, str) else data)
+
+    def remove(self, path: AnyPath) -> None:
+        """Remove a file, or a folder with all that is in it."""
+        self._session._idle().remove_file(path)
+
+    def list(self, path: AnyPath = ".") -> list[FileEntry]:
+        """The folder's entries, sorted by name."""
+        return self._session._idle().list_files(path)
+
+
+class Session:
+    """A sandbox whose variables and files last from one call to the next.
+
+    Any thread may call any method. Calls queue, except `interrupt` and `close`.
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._tools = take_tools(options)
+        self._native = _native.open(options)
+
+    @classmethod
+    def _adopt(cls, native: _native.Session, tools: tuple[Tool, ...]) -> Self:
+        session = cls.__new__(cls)
+        session._native, session._tools = native, tools
+        return session
+
+    @classmethod
+    def restore(cls, snapshot: Data, **options: Unpack[Options]) -> Self:
+        """Open a snapshot. It carries no authority: grant tools, mounts and hosts again."""
+        tools = take_tools(options)
+        return cls._adopt(_native.restore(snapshot, options), tools)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._native.close()
+
+    def close(self) -> None:
+        """Interrupt a running call and end the session. Later calls are errors."""
+        self._native.close()
+
+    def _idle(self) -> _native.Session:
+        refuse_reentry(self)
+        return self._native
+
+    def run(
+        self,
+        code: str,
+        *,
+        inputs: Mapping[str, object] | None = None,
+        on_output: OnOutput | None = None,
+        **limits: Unpack[Limits],
+    ) -> Result:
+        """Run `code`, with `inputs` as global variables. Whatever it does is a `Result`.
+
+        `on_output(stream, text)` gets output as it comes. Ctrl-C interrupts the guest, keeps the
+        session, and raises `KeyboardInterrupt`.
+        """
+        native = self._idle()
+        if not self._tools and on_output is None:
+            return native.run(code, inputs, limits, None, None, None)
+        with Within(self):
+            return native.run(code, inputs, limits, on_output, Dispatcher(self._tools), None)
+
+    def resume(
+        self,
+        approve: bool | None = None,
+        *,
+        on_output: OnOutput | None = None,
+        **limits: Unpack[Limits],
+    ) -> Result:
+        """Go on from the tool call that waits for approval. A refusal raises `ToolError` there.
+
+        Without `approve`, a named session takes the decision of `cloche sessions approve|deny`.
+        """
+        native = self._idle()
+        with Within(self):
+            return native.resume(approve, limits, on_output, Dispatcher(self._tools), None)
+
+    def interrupt(self) -> None:
+        """Stop the call that is running, if there is one. It returns at once."""
+        self._native.interrupt()
+
+    @property
+    def pending(self) -> Pending | None:
+        """The tool call that waits for `resume`, if any."""
+        return self._native.pending()
+
+    @property
+    def files(self) -> Files:
+        return Files(self)
+
+    def describe(self) -> str:
+        """Text for a model's prompt: what works here, and typed stubs of the tools."""
+        return self._native.describe()
+
+    def complete(self, code: str, cursor: int | None = None) -> Completions:
+        """What could be typed at `cursor`, which by default is the end of `code`."""
+        if cursor is not None and not 0 <= cursor <= len(code):
+            raise Error(f"cursor: expected a position from 0 to {len(code)}, not {cursor}")
+        return self._idle().complete(code, len(code) if cursor is None else cursor)
+
+    def install(self, *specs: AnyPath) -> None:
+        """Add packages: requirements, or wheels on the host."""
+        self._idle().install(specs)
+
+    def snapshot(self) -> bytes:
+        """The whole state, for `Session.restore`. It works on a paused session too."""
+        return self._idle().snapshot()
+
+    def fork(self) -> Self:
+        """An independent session with the same state and the same grants."""
+        return self._adopt(self._idle().fork(), self._tools)
+
+    def sleep(self) -> None:
+        """Give up the session's process now. The next use wakes it."""
+        self._idle().sleep()

@@ -1,0 +1,194 @@
+// cloche._native: the C++ API for the package's Python code. cloche/_native.pyi has the types.
+#include "call.h"
+#include "cloche/session.h"
+#include "options.h"
+#include "values.h"
+
+namespace cloche::python {
+namespace {
+
+/// Any object with the buffer protocol, held in place while the GIL is released.
+class Buffer {
+ public:
+  explicit Buffer(nb::handle object) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_SIMPLE) != 0) {
+      PyErr_Clear();
+      raise(std::string("expected bytes, not ") + nb::inst_name(object).c_str());
+    }
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(&view_); }
+  std::string_view data() const {
+    return {static_cast<const char*>(view_.buf), static_cast<std::size_t>(view_.len)};
+  }
+
+ private:
+  Py_buffer view_{};
+};
+
+nb::bytes to_bytes(const std::string& data) { return nb::bytes(data.data(), data.size()); }
+
+class Handle {
+ public:
+  explicit Handle(Session session) : session_(std::make_unique<Session>(std::move(session))) {}
+  Handle(Handle&&) = default;
+  ~Handle() {
+    if (session_) {
+      without_gil([this] { session_.reset(); });
+    }
+  }
+
+  Session& session() const { return *session_; }
+
+  /// Calls a method of the session without the GIL.
+  template <typename Method, typename... Arguments>
+  auto use(Method method, const Arguments&... arguments) const {
+    return without_gil([&] { return std::invoke(method, *session_, arguments...); });
+  }
+
+  /// The same for an operation on a file, whose errors are also `OSError`s.
+  template <typename Method, typename... Arguments>
+  auto use_file(Method method, nb::handle path, const Arguments&... arguments) const {
+    auto outcome = use(method, read_path(path), arguments...);
+    if (!outcome && outcome.error().system_code != 0) {
+      raise(call(package().file_error, nb::int_(outcome.error().system_code),
+                 lenient_text(outcome.error().message)));
+    }
+    return take(std::move(outcome));
+  }
+
+ private:
+  std::unique_ptr<Session> session_;
+};
+
+Handle open(const nb::dict& keywords) {
+  Options options = read_options(keywords);
+  return Handle(take(without_gil([&] { return Session::open(std::move(options)); })));
+}
+
+Handle restore(nb::handle snapshot, const nb::dict& keywords) {
+  const Buffer buffer(snapshot);
+  Options options = read_options(keywords);
+  return Handle(
+      take(without_gil([&] { return Session::restore(buffer.data(), std::move(options)); })));
+}
+
+nb::object run_once(nb::handle code, nb::handle inputs, const nb::dict& keywords,
+                    nb::handle on_output, nb::handle dispatcher) {
+  const std::string source = text_from_python(code);
+  Options options = read_options(keywords);
+  Call call(on_output, dispatcher, nullptr);
+  call.set_inputs(inputs);
+  return call.perform(
+      [&](const RunOptions& each) { return run(source, std::move(options), each); });
+}
+
+nb::object run_cell(const Handle& self, nb::handle code, nb::handle inputs, const nb::dict& limits,
+                    nb::handle on_output, nb::handle dispatcher, const StopFlag* stop) {
+  const std::string source = text_from_python(code);
+  Call call(on_output, dispatcher, stop);
+  call.set_inputs(inputs);
+  read_limits(limits, call.options());
+  return call.perform([&](const RunOptions& each) { return self.session().run(source, each); });
+}
+
+nb::object resume(const Handle& self, nb::handle approve, const nb::dict& limits,
+                  nb::handle on_output, nb::handle dispatcher, const StopFlag* stop) {
+  // The text "no" is true, and must not approve anything.
+  if (!approve.is_none() && !PyBool_Check(approve.ptr())) {
+    raise("approve: expected True or False");
+  }
+  const auto approved = approve.is_none() ? std::nullopt : std::optional(approve.is(Py_True));
+  Call call(on_output, dispatcher, stop);
+  read_limits(limits, call.options());
+  return call.perform(
+      [&](const RunOptions& each) { return self.session().resume(approved, each); });
+}
+
+nb::object complete(const Handle& self, nb::handle code, std::size_t cursor) {
+  const Completions found = take(self.use(&Session::complete, text_from_python(code), cursor));
+  nb::list matches;
+  for (const std::string& match : found.matches) {
+    matches.append(lenient_text(match));
+  }
+  return call(package().completions, matches, nb::int_(found.start), nb::int_(found.end));
+}
+
+void install(const Handle& self, nb::handle specs) {
+  std::vector<std::string> requirements;
+  for (const nb::handle spec : specs) {
+    requirements.push_back(read_path(spec));
+  }
+  take(self.use(&Session::install, requirements));
+}
+
+nb::list list_files(const Handle& self, nb::handle path) {
+  nb::list entries;
+  for (const FileEntry& entry : self.use_file(&Session::list_files, path)) {
+    const nb::object name = checked(PyUnicode_DecodeFSDefaultAndSize(
+        entry.name.data(), static_cast<Py_ssize_t>(entry.name.size())));
+    entries.append(
+        call(package().file_entry, name, lenient_text(entry.type), nb::int_(entry.size)));
+  }
+  return entries;
+}
+
+void bind_session(nb::module_& module) {
+  const auto any = nb::arg().none();
+  nb::class_<Handle>(module, "Session")
+      .def("run", &run_cell, any, any, any, any, any, any)
+      .def("resume", &resume, any, any, any, any, any)
+      .def("interrupt", [](const Handle& self) { self.use(&Session::interrupt); })
+      .def("pending",
+           [](const Handle& self) {
+             const std::optional<Pending> pending = self.use(&Session::pending);
+             return pending ? to_python(*pending) : nb::none();
+           })
+      .def("snapshot",
+           [](const Handle& self) { return to_bytes(take(self.use(&Session::snapshot))); })
+      .def("fork", [](const Handle& self) { return Handle(take(self.use(&Session::fork))); })
+      .def("sleep", [](const Handle& self) { take(self.use(&Session::sleep)); })
+      .def("describe",
+           [](const Handle& self) { return lenient_text(self.use(&Session::describe)); })
+      .def("complete", &complete)
+      .def("install", &install)
+      .def("read_file",
+           [](const Handle& self, nb::handle path) {
+             return to_bytes(self.use_file(&Session::read_file, path));
+           })
+      .def("write_file",
+           [](const Handle& self, nb::handle path, nb::handle data) {
+             self.use_file(&Session::write_file, path, Buffer(data).data());
+           })
+      .def("list_files", &list_files)
+      .def("remove_file",
+           [](const Handle& self, nb::handle path) { self.use_file(&Session::remove_file, path); })
+      .def("close", [](const Handle& self) { self.use(&Session::close); });
+}
+
+void bind(nb::module_& module) {
+  load_package();
+  // A daemon thread may well hold a session when the interpreter ends.
+  nb::set_leak_warnings(false);
+
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def("set", [](StopFlag& self) { self.raised = true; })
+      .def("is_set", [](const StopFlag& self) { return self.raised.load(); });
+  bind_tools(module);
+  bind_session(module);
+
+  const auto any = nb::arg().none();
+  module.def("open", &open);
+  module.def("restore", &restore, any, any);
+  module.def("run", &run_once, any, any, any, any, any);
+  module.def("release_idle_workers", [] { without_gil(release_idle_workers); });
+  module.def("set_runtime_dir", [](nb::handle path) { set_runtime_dir(read_path(path)); });
+  module.def("version", [] { return lenient_text(version()); });
+}
+
+}  // namespace
+}  // namespace cloche::python
+
+NB_MODULE(_native, module) { cloche::python::bind(module); }

@@ -1,0 +1,144 @@
+// Strings to and from bytes, where a loop in JavaScript would be too slow.
+#include <string.h>
+
+#include "guest.h"
+
+static const uint8_t replacement[] = {0xEF, 0xBF, 0xBD};
+static const char base64_digits[] =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+NATIVE(encode_utf8) {
+  size_t size = 0;
+  const char* text = JS_ToCStringLen(ctx, &size, argv[0]);
+  JSValue bytes = text ? new_bytes(ctx, text, size) : JS_EXCEPTION;
+  JS_FreeCString(ctx, text);
+  uint8_t* data = JS_IsException(bytes) ? NULL : engine_bytes(ctx, bytes, &size);
+  for (size_t i = 0; data && i + 2 < size; i++) {
+    bool lone_surrogate = data[i] == 0xED && data[i + 1] >= 0xA0;
+    if (lone_surrogate) {
+      memcpy(data + i, replacement, sizeof(replacement));
+    }
+  }
+  return bytes;
+}
+
+/// The length of the character at `at`; negative, the bytes that one U+FFFD stands for.
+static int measure_character(const uint8_t* at, size_t left) {
+  uint8_t lead = at[0];
+  if (lead < 0xC2 || lead > 0xF4) {
+    return lead < 0x80 ? 1 : -1;
+  }
+  int length = 2 + (lead >= 0xE0) + (lead >= 0xF0);
+  int lowest = 0x80 + (0x20 * (lead == 0xE0)) + (0x10 * (lead == 0xF0));
+  int highest = 0xBF - (0x20 * (lead == 0xED)) - (0x30 * (lead == 0xF4));
+  for (int i = 1; i < length; i++, lowest = 0x80, highest = 0xBF) {
+    if ((size_t)i >= left || at[i] < lowest || at[i] > highest) {
+      return -i;
+    }
+  }
+  return length;
+}
+
+/// Copies with each fault replaced, and returns the size of the copy. `out` may be null.
+static size_t repair(const uint8_t* data, size_t size, char* out, bool* faulty) {
+  size_t written = 0;
+  for (size_t at = 0; at < size;) {
+    int length = measure_character(data + at, size - at);
+    size_t step = length > 0 ? (size_t)length : sizeof(replacement);
+    if (out) {
+      memcpy(out + written, length > 0 ? data + at : replacement, step);
+    }
+    *faulty |= length < 0;
+    written += step;
+    at += length > 0 ? length : -length;
+  }
+  return written;
+}
+
+/// Takes `text`.
+static JSValue string_from(JSContext* ctx, char* text, size_t size) {
+  JSValue string = JS_NewStringLen(ctx, text, size);
+  js_free(ctx, text);
+  return string;
+}
+
+NATIVE(decode_utf8) {
+  size_t size = 0;
+  const uint8_t* data = engine_bytes(ctx, argv[0], &size);
+  if (!data) {
+    return JS_EXCEPTION;
+  }
+  bool faulty = false;
+  size_t repaired = repair(data, size, NULL, &faulty);
+  if (!faulty) {
+    return JS_NewStringLen(ctx, (const char*)data, size);
+  }
+  if (JS_ToBool(ctx, argv[1])) {
+    return JS_UNDEFINED;
+  }
+  char* text = js_malloc(ctx, repaired);
+  return text ? string_from(ctx, text, repair(data, size, text, &faulty)) : JS_EXCEPTION;
+}
+
+NATIVE(to_base64) {
+  size_t size = 0;
+  const uint8_t* data = engine_bytes(ctx, argv[0], &size);
+  char* text = data ? js_malloc(ctx, (size / 3 * 4) + 4) : NULL;
+  if (!text) {
+    return JS_EXCEPTION;
+  }
+  size_t length = 0;
+  for (size_t at = 0; at < size; at += 3) {
+    uint32_t group = 0;
+    for (size_t i = 0; i < 3; i++) {
+      group = group << 8 | (at + i < size ? data[at + i] : 0);
+    }
+    for (size_t i = 0; i < 4; i++) {
+      text[length++] = (char)(at + i <= size ? base64_digits[group >> (18 - 6 * i) & 63] : '=');
+    }
+  }
+  return string_from(ctx, text, length);
+}
+
+/// -1 if it is a digit of neither the standard alphabet nor the one for URLs.
+static int base64_value(char digit) {
+  if (digit == '-' || digit == '_') {
+    return digit == '-' ? 62 : 63;
+  }
+  const char* found = memchr(base64_digits, digit, 64);
+  return found ? (int)(found - base64_digits) : -1;
+}
+
+NATIVE(from_base64) {
+  size_t length = 0;
+  const char* text = JS_ToCStringLen(ctx, &length, argv[0]);
+  uint8_t* data = text ? js_malloc(ctx, length + 1) : NULL;
+  size_t size = 0;
+  uint32_t bits = 0;
+  int count = 0;
+  for (size_t at = 0; data && at < length && text[at] != '='; at++) {
+    int value = base64_value(text[at]);
+    if (value >= 0) {
+      bits = bits << 6 | value;
+      count += 6;
+    }
+    if (count >= 8) {
+      count -= 8;
+      data[size++] = bits >> count;
+    }
+  }
+  JSValue bytes = data ? new_bytes(ctx, data, size) : JS_EXCEPTION;
+  js_free(ctx, data);
+  JS_FreeCString(ctx, text);
+  return bytes;
+}
+
+void bind_text(JSContext* ctx) {
+  static const JSCFunctionListEntry functions[] = {
+      JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8),
+      JS_CFUNC_DEF("decodeUtf8", 2, decode_utf8),
+      JS_CFUNC_DEF("toBase64", 1, to_base64),
+      JS_CFUNC_DEF("fromBase64", 1, from_base64),
+  };
+  JS_SetPropertyFunctionList(ctx, bindings, functions, COUNT(functions));
+}

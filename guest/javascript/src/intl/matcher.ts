@@ -1,0 +1,2 @@
+// One copy for all services.
+export * from "npm:@formatjs/intl-localematcher";

@@ -1,0 +1,47 @@
+// The standard built-ins that are newer than the engine.
+import "./to-string";
+import "core-js/modules/es.symbol.async-dispose";
+import "core-js/modules/es.symbol.dispose";
+import "core-js/modules/es.suppressed-error.constructor";
+import "core-js/modules/es.array.from-async";
+import "core-js/modules/es.array-buffer.detached";
+import "core-js/modules/es.array-buffer.transfer";
+import "core-js/modules/es.array-buffer.transfer-to-fixed-length";
+import "core-js/modules/es.async-disposable-stack.constructor";
+import "core-js/modules/es.disposable-stack.constructor";
+import "core-js/modules/es.iterator.constructor";
+import "core-js/modules/es.iterator.dispose";
+import "core-js/modules/es.iterator.drop";
+import "core-js/modules/es.iterator.every";
+import "core-js/modules/es.iterator.filter";
+import "core-js/modules/es.iterator.find";
+import "core-js/modules/es.iterator.flat-map";
+import "core-js/modules/es.iterator.for-each";
+import "core-js/modules/es.iterator.from";
+import "core-js/modules/es.iterator.map";
+import "core-js/modules/es.iterator.reduce";
+import "core-js/modules/es.iterator.some";
+import "core-js/modules/es.iterator.take";
+import "core-js/modules/es.iterator.to-array";
+import "core-js/modules/es.math.f16round";
+import "core-js/modules/es.promise.try";
+import "core-js/modules/es.regexp.escape";
+import "core-js/modules/es.set.difference.v2";
+import "core-js/modules/es.set.intersection.v2";
+import "core-js/modules/es.set.is-disjoint-from.v2";
+import "core-js/modules/es.set.is-subset-of.v2";
+import "core-js/modules/es.set.is-superset-of.v2";
+import "core-js/modules/es.set.symmetric-difference.v2";
+import "core-js/modules/es.set.union.v2";
+
+import { defineHidden } from "../lazy";
+import { toString } from "./to-string";
+
+defineHidden(Function.prototype, { toString });
+defineHidden(Error, { isError: (value: unknown) => native.classOf(value) === "Error" });
+// A package's own copy of core-js must not share state with this one.
+Reflect.deleteProperty(globalThis, "__core-js_shared__");
+
+// No buffer can be resized, and packages ask.
+Object.defineProperty(ArrayBuffer.prototype, "resizable", { get: () => false, configurable: true });
+Object.defineProperty(SharedArrayBuffer.prototype, "growable", { get: () => false, configurable: true });

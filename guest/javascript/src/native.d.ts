@@ -1,0 +1,96 @@
+// The functions that native/*.c and third_party/quickjs/introspection.c provide.
+
+type Bytes = ArrayBufferView | ArrayBufferLike;
+type StatFields = [mode: number, dev: number, ino: number, links: number, size: number, atime: number, mtime: number, ctime: number];
+
+interface Native {
+  /** The runtime's own view of the globals, which user code cannot replace. */
+  globals: Record<string, unknown>;
+  /** The exports of the file of src/ with this name. */
+  unit(name: string): unknown;
+
+  /** The engine's class of an object, such as "Map"; empty for a primitive. */
+  classOf(value: unknown): string;
+  /** The state is 0 for pending, 1 for fulfilled and 2 for rejected. */
+  promiseDetails(promise: unknown): [state: number, result: unknown, handled: boolean];
+  proxyDetails(value: unknown): [target: object | null, handler: object | null] | undefined;
+  /** What an iterator of a Map or a Set has left, and whether that is keys and values in turn. */
+  previewEntries(iterator: unknown): [unknown[], boolean] | undefined;
+  nonIndexKeys(value: object, hiddenToo: boolean): PropertyKey[];
+  globalLexicalNames(): string[];
+
+  /** The source of cell n, counted from 0, is at n modulo `cellsKept`. */
+  cellSources: string[];
+  cellsKept: number;
+  cellCount(): number;
+  /** Promises that had no handler when they were rejected. */
+  rejections: Promise<unknown>[];
+  /** Asks for the hook `settle` at the end of this cell. */
+  markBusy(): void;
+  /** Whether local time comes from the hook `zoneOffset`, or is UTC. */
+  useZone(used: boolean): void;
+  /** Ends the cell. No `catch` or `finally` runs. */
+  exit(code: number): never;
+  /** Bytes of the engine's heap, or of the whole memory. */
+  memoryUsage(whole: boolean): number;
+
+  runMicrotasks(): void;
+  queueMicrotask(task: () => void): void;
+  /** Milliseconds on the monotonic clock, or of CPU time. */
+  now(cpu?: boolean): number;
+  waitUntil(deadline: number, orAnswer: boolean): void;
+  /** Returns 0 if too many calls are open. */
+  startCall(request: [service: string, argument: unknown]): number;
+  takeAnswer(): [id: number, ok: boolean, value: unknown] | undefined;
+  cancelCall(id: number): void;
+
+  /** Both return a function that runs the code. With `await` allowed, that returns a promise. */
+  compileScript(source: string, name: string, allowAwait: boolean): () => unknown;
+  compileModule(source: string, name: string): [meta: object, run: () => Promise<void>];
+  /** Makes a module from each export's name and value in turn. */
+  makeModule(name: string, exports: unknown[]): void;
+  importNow(name: string): [evaluated: Promise<void>, namespace: Record<string, unknown>];
+
+  // These throw the name of an errno. A negative position is the file's own.
+  open(path: string, flags: number, mode: number): number;
+  stat(path: string): StatFields;
+  lstat(path: string): StatFields;
+  scandir(path: string): string[];
+  mkdir(path: string, mode: number): void;
+  rmdir(path: string): void;
+  unlink(path: string): void;
+  readlink(path: string): string;
+  chdir(path: string): void;
+  chmod(path: string, mode: number): void;
+  access(path: string, mode: number): void;
+  utime(path: string, atime: number, mtime: number): void;
+  rename(from: string, to: string): void;
+  link(from: string, to: string): void;
+  symlink(target: string, path: string): void;
+  read(fd: number, into: Bytes, position: number): number;
+  write(fd: number, data: Bytes, position: number): number;
+  close(fd: number): void;
+  fstat(fd: number): StatFields;
+  ftruncate(fd: number, size: number): void;
+  cwd(): string;
+
+  encodeUtf8(text: string): Uint8Array<ArrayBuffer>;
+  decodeUtf8(data: Bytes, fatal?: false): string;
+  decodeUtf8(data: Bytes, fatal: boolean): string | undefined;
+  toBase64(data: Bytes): string;
+  fromBase64(text: string): Uint8Array<ArrayBuffer>;
+
+  /** Both throw `[status, message]`. `window` is zlib's `windowBits`. */
+  deflate(data: Bytes, window: number, level: number, strategy: number): Uint8Array;
+  inflate(data: Bytes, window: number): Uint8Array;
+  crc32(data: Bytes, start: number): number;
+
+  fillRandom(target: Bytes): void;
+  /** With a key, an HMAC. Hashes and ciphers go by their names in Mbed TLS. */
+  digest(hash: string, data: Bytes, key?: Bytes): Uint8Array;
+  pbkdf2(hash: string, rounds: number, password: Bytes, salt: Bytes, into: Bytes): void;
+  scryptMix(block: Bytes, table: Bytes): void;
+  crypt(cipher: string, encrypt: boolean, key: Bytes, iv: Bytes, input: Bytes, extra: Bytes, tagInto: Bytes): Uint8Array;
+}
+
+declare const native: Native;

@@ -1,0 +1,3 @@
+import { clientFor } from "./http";
+
+export default clientFor("https:");

@@ -1,0 +1,2 @@
+// International domain names, whose table is large.
+export { toASCII, toUnicode } from "npm:tr46";

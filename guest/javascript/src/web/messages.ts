@@ -1,0 +1,44 @@
+// Message channels within the one thread. An open port does not keep the program alive.
+import { defineHandler, Event, EventTarget } from "./events";
+
+export class MessageEvent extends Event {
+  readonly data: unknown;
+
+  constructor(type: string, init?: { data?: unknown }) {
+    super(type);
+    this.data = init?.data;
+  }
+}
+
+const peers = new WeakMap<MessagePort, MessagePort>();
+
+export class MessagePort extends EventTarget {
+  postMessage(message: unknown): void {
+    const peer = peers.get(this);
+    const event = new MessageEvent("message", { data: structuredClone(message) });
+    setImmediate(() => peer?.dispatchEvent(event));
+  }
+
+  on(type: string, listener: (data: unknown) => void): this {
+    this.addEventListener(type, (event) => { listener((event as MessageEvent).data); });
+    return this;
+  }
+
+  /** Messages flow from the start. */
+  readonly start = (): void => undefined;
+
+  close(): void {
+    peers.delete(peers.get(this) ?? this);
+    peers.delete(this);
+  }
+}
+defineHandler(MessagePort, "message");
+
+export class MessageChannel {
+  readonly port1 = new MessagePort();
+  readonly port2 = new MessagePort();
+
+  constructor() {
+    peers.set(this.port1, this.port2).set(this.port2, this.port1);
+  }
+}

@@ -5,9 +5,6 @@
 // of the main thread.
 enum { MAIN_RECURSION_BUDGET = 10000 };
 
-// Free heap in the image spares most sessions from growing their memory, which makes a reset slow.
-enum { SPARE_HEAP_BYTES = 3 << 20 };
-
 PyObject* entry_module;
 
 static bool start_cpython(void) {
@@ -64,13 +61,9 @@ bool interpreter_boot(void) {
   if (!sqlite_boot() || !start_cpython()) {
     return false;
   }
-  if (!boot_python_side() || !interrupts_boot() || !run_boot() || !immortalize_heap()) {
-    PyErr_Print();
-    return false;
-  }
-  void* volatile spare = malloc(SPARE_HEAP_BYTES);
-  free(spare);
-  return true;
+  if (boot_python_side() && interrupts_boot() && run_boot() && prepare_image()) return true;
+  PyErr_Print();
+  return false;
 }
 
 static bool grants_anything(cloche_reader settings) {

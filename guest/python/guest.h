@@ -96,5 +96,5 @@ PyObject* native_scrypt_mix(PyObject* module, PyObject* arguments);
 /// `translate_errors(table)`.
 PyObject* native_translate_errors(PyObject* module, PyObject* table);
 bool sqlite_boot(void);
-/// Makes each object that exists immortal, so that using it does not dirty its page.
-bool immortalize_heap(void);
+/// The last step of boot.
+bool prepare_image(void);

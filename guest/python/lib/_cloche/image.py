@@ -12,6 +12,7 @@ from .calls import ToolError
 from .displays import display
 from .tools import tools
 from .values import Opaque
+from .warm_up import warm_up
 
 # Importing these costs a session nothing. Each makes the image larger.
 PRELOADED = """
@@ -41,5 +42,6 @@ def boot() -> None:
     adapters.install()
     for name in PRELOADED.split():
         importlib.import_module(name)
+    warm_up()
     # What the working folder held at boot says nothing about a session's.
     sys.path_importer_cache.pop(os.getcwd(), None)

@@ -57,3 +57,14 @@ def adapt_socket(socket: Any) -> None:
 def adapt_zoneinfo(zoneinfo: Any) -> None:
     # Reading the package's files directly spares the import of importlib.resources.
     zoneinfo.reset_tzpath([f"{SITE_PACKAGES}/tzdata/zoneinfo"])
+
+
+def adapt_logging(logging: Any) -> None:
+    """`relativeCreated` would count from the day that the image was built."""
+
+    class FirstRecord:
+        def __rsub__(self, now: int) -> int:
+            logging._startTime = now
+            return 0
+
+    logging._startTime = FirstRecord()

@@ -1,5 +1,10 @@
-// A session pays for each page of the image that it writes to, and a reference count is a write.
+// Readies the heap to become the image. A session pays for each page of it that it writes to.
 #include "guest.h"
+// This needs Python.h first.
+#include <internal/pycore_interp.h>
+
+// Free heap in the image spares most sessions from growing their memory, which makes a reset slow.
+enum { SPARE_HEAP_BYTES = 3 << 20 };
 
 static int immortalize(PyObject* object, void* queue) {
   if (!object || _Py_IsImmortal(object)) {
@@ -32,7 +37,8 @@ static int visit_hidden(PyObject* object, visitproc visit, void* arg) {
   return 0;
 }
 
-bool immortalize_heap(void) {
+// A reference count is a write, unless the object is immortal.
+static bool immortalize_heap(void) {
   PyGC_Collect();
   OWNED gc = PyImport_ImportModule("gc");
   OWNED tracked = gc ? PyObject_CallMethod(gc, "get_objects", NULL) : NULL;
@@ -56,4 +62,33 @@ bool immortalize_heap(void) {
   }
   OWNED frozen = PyObject_CallMethod(gc, "freeze", NULL);
   return frozen != NULL;
+}
+
+// Both allocators would first use the holes that boot has left, each on a page of its own. With
+// those filled, a session's objects lie together.
+static void fill_holes(void) {
+  for (size_t kind = 0; kind < NB_SMALL_SIZE_CLASSES; kind++) {
+    poolp partly_used = PyInterpreterState_Get()->obmalloc->pools.used[2 * kind];
+    // The list is a ring, whose head is no real pool.
+    poolp head = partly_used->prevpool;
+    while (head->nextpool != head) PyObject_Malloc(INDEX2SIZE(kind));
+  }
+
+  void* volatile block = malloc(SPARE_HEAP_BYTES);
+  uintptr_t spare = (uintptr_t)block;
+  free(block);
+  for (size_t size = 1 << 16; size >= 8; size /= 2) {
+    do {
+      block = malloc(size);
+    } while (block && (uintptr_t)block < spare);
+    free(block);
+  }
+}
+
+bool prepare_image(void) {
+  if (!immortalize_heap()) return false;
+  // This empties the lists of freed objects.
+  PyGC_Collect();
+  fill_holes();
+  return true;
 }

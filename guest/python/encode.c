@@ -216,13 +216,17 @@ bool encode_opaque(cloche_writer* writer, PyObject* value, PyObject* text) {
   return encode_text(writer, name) && encode_text(writer, text);
 }
 
+/// `value` without the elements that cannot be within the first `length` characters of its repr.
+static PyObject* visible_part(PyObject* value, Py_ssize_t length) {
+  Py_ssize_t most = 0;
+  if (PyUnicode_CheckExact(value) || PyBytes_CheckExact(value)) most = length;
+  if (PyList_CheckExact(value) || PyTuple_CheckExact(value)) most = length / strlen("0, ") + 1;
+  return most && PyObject_Length(value) > most ? PySequence_GetSlice(value, 0, most) : Py_NewRef(value);
+}
+
 PyObject* bounded_repr(PyObject* value, size_t limit) {
   Py_ssize_t length = (Py_ssize_t)Py_MIN(limit, (size_t)PY_SSIZE_T_MAX);
-  // Each element of these takes at least a character, so those past the limit cannot show.
-  bool sliceable = PyUnicode_CheckExact(value) || PyBytes_CheckExact(value) ||
-                   PyList_CheckExact(value) || PyTuple_CheckExact(value);
-  OWNED shown = sliceable && PyObject_Length(value) > length ? PySequence_GetSlice(value, 0, length)
-                                                             : Py_NewRef(value);
+  OWNED shown = visible_part(value, length);
   OWNED text = shown ? PyObject_Repr(shown) : NULL;
   if (!text) {
     if (!PyErr_ExceptionMatches(PyExc_Exception)) {

@@ -2,7 +2,9 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from types import TracebackType
 from typing import Any, NoReturn
 
@@ -24,9 +26,19 @@ class _Selector:
 
 
 class EventLoop(asyncio.BaseEventLoop):
+    _default_executor: ThreadPoolExecutor | None
+
     def __init__(self) -> None:
         super().__init__()
         self._selector = _Selector()
+
+    def release_threads(self) -> None:
+        """Ends the idle threads of `to_thread`, which would keep the host from a checkpoint."""
+        pool = self._default_executor
+        if pool is not None and pool._thread_name_prefix == "asyncio":
+            self._default_executor = None
+            pool.shutdown(wait=False)
+            time.sleep(0)
 
     def _process_events(self, events: tuple[()]) -> None:
         """The selector has settled the futures already."""
@@ -65,6 +77,9 @@ def await_cell(cell: Coroutine[Any, Any, None]) -> None:
         failures[:] = [error.with_traceback(_first_traceback(failures))]
     finally:
         _cell_task = None
+        for variable, value in task.get_context().items():
+            variable.set(value)
+        _cell_loop.release_threads()
     if failures:
         raise failures.pop()
 

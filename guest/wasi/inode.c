@@ -121,6 +121,8 @@ void inode_stat(const inode* node, struct stat* status) {
                           .st_ino = node->number,
                           .st_nlink = node->links,
                           .st_mode = inode_type(node) | node->permissions,
+                          .st_uid = CLOCHE_USER_ID,
+                          .st_gid = CLOCHE_USER_ID,
                           .st_size = node->size,
                           .st_blksize = PREFERRED_BLOCK,
                           .st_blocks = ((blkcnt_t)node->size + STAT_BLOCK - 1) / STAT_BLOCK,

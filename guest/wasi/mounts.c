@@ -154,6 +154,8 @@ int mount_find(cloche_span path, struct stat* status, size_t* reached) {
                           .st_ino = cloche_get(found, "inode").integer,
                           .st_nlink = cloche_get(found, "links").integer,
                           .st_mode = cloche_get(found, "mode").integer,
+                          .st_uid = CLOCHE_USER_ID,
+                          .st_gid = CLOCHE_USER_ID,
                           .st_size = size,
                           .st_blksize = INODE_CHUNK_BYTES,
                           .st_blocks = (size + STAT_BLOCK - 1) / STAT_BLOCK,

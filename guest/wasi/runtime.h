@@ -26,6 +26,9 @@ void interpreter_run(cloche_reader request, cloche_writer* result);
 /// Answers the request `complete`, by writing one map.
 void interpreter_complete(cloche_reader request, cloche_writer* answer);
 
+/// The user and the group that own every file.
+enum { CLOCHE_USER_ID = 1000 };
+
 // ---- Limits from the last `configure`.
 
 typedef struct {

@@ -4,7 +4,7 @@ VENV := .venv/.installed
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 
-.PHONY: build run test wheel bench lint format sanitize setup setup-checks clean
+.PHONY: build run test wheel bench regrtest lint format sanitize setup setup-checks clean
 
 # The path in the .pth is relative, so checkouts that share one .venv each find their own build.
 build: build/build.ninja
@@ -24,6 +24,9 @@ wheel: $(VENV)
 
 bench: build
 	$(PYTHON) -m bench $(TOPICS)
+
+regrtest: build
+	$(PYTHON) tools/cpython_regrtest.py
 
 lint: setup-checks build
 	$(PYTHON) tools/lint.py

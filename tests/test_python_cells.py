@@ -65,7 +65,8 @@ def test_tasks_last_between_cells(session):
 
 def test_a_cell_with_await_keeps_its_context_and_no_idle_thread(session):
     session.run("import asyncio, decimal, threading, time")
-    session.run("decimal.getcontext().prec = 3; await asyncio.gather(*map(asyncio.to_thread, [int] * 4))")
+    code = "await asyncio.gather(*(asyncio.to_thread(time.sleep, n / 99) for n in (3, 2, 1, 0)))"
+    session.run(f"decimal.getcontext().prec = 3; {code}")
     assert value_of(session, "decimal.getcontext().prec, threading.active_count()") == (3, 1)
 
 

@@ -87,6 +87,7 @@ answers = [
     os.cpu_count(), multiprocessing.cpu_count(), os.getlogin(), getpass.getuser(), os.getuid(),
     platform.platform(), platform.architecture(), socket.gethostname(), socket.getfqdn(),
     ssl.create_default_context(), uuid.uuid1(), pathlib.Path.home().is_dir(),
+    pathlib.Path("/tmp").owner() == getpass.getuser(),
     shutil.disk_usage(".").free, shutil.get_terminal_size(),
 ]
 all(answers)
@@ -162,6 +163,7 @@ first.X + second.X
         ("from bs4 import BeautifulSoup", "--package beautifulsoup4"),
         ("open('/home/someone/data.csv')", "--mount"),
         ("open('/data.csv', 'w')", "/work"),
+        ("%pip install rich", "--package"),
         ("input()", "standard input"),
         ("len(range(10**10))", "32 bits"),
     ],

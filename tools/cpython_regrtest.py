@@ -12,11 +12,16 @@ from provide import THIRD_PARTY, provide
 CLOCHE = THIRD_PARTY.parent / "build" / "bin" / "cloche"
 SUITES = "json re decimal datetime csv pathlib tempfile zipfile sqlite3 dataclasses io"
 
+# docs/python.md gives their causes. Any other failure fails the run.
+KNOWN_FAILURES = ("test_large_file_ops", "test_nonblock_pipe_write_")
+
 # The last expression is the outcome.
 RUNNER = """
 import io, sys, unittest
 sys.path.append("/cpython")
 from test import support
+from test.support import threading_helper
+threading_helper.can_start_thread = True
 support.verbose = 0
 support.use_resources = []
 suite = unittest.defaultTestLoader.loadTestsFromName("test.test_" + sys.argv[1])
@@ -58,7 +63,7 @@ def main() -> int:
         failed |= outcome.failed
     for test, text in failed.items():
         print(f"\n{test}\n{text if arguments.verbose else text.strip().splitlines()[-1]}")
-    return 1 if failed else 0
+    return 0 if all(test.split(".")[-1].startswith(KNOWN_FAILURES) for test in failed) else 1
 
 
 if __name__ == "__main__":

@@ -61,7 +61,9 @@ bool interpreter_boot(void) {
   if (!sqlite_boot() || !start_cpython()) {
     return false;
   }
-  if (boot_python_side() && interrupts_boot() && run_boot() && prepare_image()) return true;
+  if (boot_python_side() && interrupts_boot() && run_boot() && prepare_image()) {
+    return true;
+  }
   PyErr_Print();
   return false;
 }

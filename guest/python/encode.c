@@ -219,9 +219,14 @@ bool encode_opaque(cloche_writer* writer, PyObject* value, PyObject* text) {
 /// `value` without the elements that cannot be within the first `length` characters of its repr.
 static PyObject* visible_part(PyObject* value, Py_ssize_t length) {
   Py_ssize_t most = 0;
-  if (PyUnicode_CheckExact(value) || PyBytes_CheckExact(value)) most = length;
-  if (PyList_CheckExact(value) || PyTuple_CheckExact(value)) most = length / strlen("0, ") + 1;
-  return most && PyObject_Length(value) > most ? PySequence_GetSlice(value, 0, most) : Py_NewRef(value);
+  if (PyUnicode_CheckExact(value) || PyBytes_CheckExact(value)) {
+    most = length;
+  }
+  if (PyList_CheckExact(value) || PyTuple_CheckExact(value)) {
+    most = length / strlen("0, ") + 1;
+  }
+  return most && PyObject_Length(value) > most ? PySequence_GetSlice(value, 0, most)
+                                               : Py_NewRef(value);
 }
 
 PyObject* bounded_repr(PyObject* value, size_t limit) {

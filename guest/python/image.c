@@ -71,7 +71,9 @@ static void fill_holes(void) {
     poolp partly_used = PyInterpreterState_Get()->obmalloc->pools.used[2 * kind];
     // The list is a ring, whose head is no real pool.
     poolp head = partly_used->prevpool;
-    while (head->nextpool != head) PyObject_Malloc(INDEX2SIZE(kind));
+    while (head->nextpool != head) {
+      PyObject_Malloc(INDEX2SIZE(kind));
+    }
   }
 
   void* volatile block = malloc(SPARE_HEAP_BYTES);
@@ -86,7 +88,9 @@ static void fill_holes(void) {
 }
 
 bool prepare_image(void) {
-  if (!immortalize_heap()) return false;
+  if (!immortalize_heap()) {
+    return false;
+  }
   // This empties the lists of freed objects.
   PyGC_Collect();
   fill_holes();

@@ -80,6 +80,11 @@ def _hint_by_type(error: BaseException) -> str | None:
             return PROCESSES if name.startswith(_PROCESS_FUNCTIONS) else None
         case AttributeError(name="tzset"):
             return "Local time is always UTC here. Use zoneinfo for any other zone."
+        case SyntaxError(text=str(line)) if line.lstrip().startswith(("!", "%")):
+            return (
+                f"Magics and !commands need {JAIL}. Here, a pure-Python package can be added with "
+                "--package, or packages=[...]."
+            )
         case EOFError(args=("EOF when reading a line",)):
             return "There is no more standard input. Pipe it in, or put the data in the code."
         case OverflowError(args=(str(message),)) if "convert to C" in message:

@@ -38,7 +38,9 @@ class EventLoop(asyncio.BaseEventLoop):
         if pool is not None and pool._thread_name_prefix == "asyncio":
             self._default_executor = None
             pool.shutdown(wait=False)
-            time.sleep(0)
+            # Each thread wakes the next as it ends.
+            for _ in pool._threads:
+                time.sleep(0)
 
     def _process_events(self, events: tuple[()]) -> None:
         """The selector has settled the futures already."""

@@ -9,7 +9,7 @@ from .hints import mount_paths
 from .tools import install_tools
 
 SITE_PACKAGES = "/usr/local/lib/python3.13/site-packages"
-BASE_ENVIRONMENT = {"HOME": "/work", "LANG": "C.UTF-8", "PATH": "/usr/local/bin", "USER": "user"}
+BASE_ENVIRONMENT = {"HOME": "/work", "LANG": "C.UTF-8", "PATH": "/usr/local/bin", "USER": "sandbox"}
 
 _environment: dict[str, str] = {}
 _package_paths: list[str] = []

@@ -1,15 +1,12 @@
 """Answers for what ordinary programs ask of the system, and hints for what they cannot have."""
 
 import math
-import os
 from typing import Any, NoReturn
 
 import _cloche_native as native
 
 from .. import hints
 from ..settings import BASE_ENVIRONMENT, SITE_PACKAGES
-
-USER_ID = 1000
 
 
 def refuse_process(*args: object, **kwargs: object) -> NoReturn:
@@ -21,7 +18,8 @@ def _refuse_socket(*args: object, **kwargs: object) -> NoReturn:
 
 
 def adapt_os(module: Any) -> None:
-    module.getuid = module.geteuid = module.getgid = module.getegid = lambda: USER_ID
+    user_id = module.stat("/").st_uid
+    module.getuid = module.geteuid = module.getgid = module.getegid = lambda: user_id
     module.getppid = lambda: 1
     module.getlogin = lambda: BASE_ENVIRONMENT["USER"]
     module.system = refuse_process
@@ -51,7 +49,7 @@ def adapt_socket(socket: Any) -> None:
     socket.socket.__init__ = socket.socketpair = _refuse_socket
     socket.getaddrinfo = socket.getnameinfo = refuse_lookup
     socket.gethostbyname = socket.gethostbyname_ex = socket.gethostbyaddr = refuse_lookup
-    socket.gethostname = lambda: os.uname().nodename
+    socket.gethostname = lambda: "localhost"
 
 
 def adapt_zoneinfo(zoneinfo: Any) -> None:

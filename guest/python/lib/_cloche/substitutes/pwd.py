@@ -1,4 +1,4 @@
-"""The password database. WASI says that root owns every file."""
+"""The password database, which has one user."""
 
 import os
 from typing import NamedTuple
@@ -15,10 +15,7 @@ class struct_passwd(NamedTuple):
 
 
 def getpwall() -> list[struct_passwd]:
-    return [
-        struct_passwd("root", "x", 0, 0, "", "/", ""),
-        struct_passwd(os.getlogin(), "x", os.getuid(), os.getgid(), "", "/work", ""),
-    ]
+    return [struct_passwd(os.getlogin(), "x", os.getuid(), os.getgid(), "", "/work", "")]
 
 
 def getpwuid(uid: int, /) -> struct_passwd:

@@ -180,8 +180,9 @@ static void serve(int64_t timeout_ns, bool in_run) {
   }
   if (header.type == CLOCHE_FRAME_REPLY) {
     calls_receive(&header);
-  } else if (header.type == CLOCHE_FRAME_REQUEST || header.type == CLOCHE_FRAME_CONFIGURE ||
-             (header.type == CLOCHE_FRAME_RUN && !in_run)) {
+  } else if (header.type == CLOCHE_FRAME_REQUEST ||
+             (!in_run &&
+              (header.type == CLOCHE_FRAME_RUN || header.type == CLOCHE_FRAME_CONFIGURE))) {
     serve_with_payload(&header, in_run);
   } else if (header.type == CLOCHE_FRAME_BOOT) {
     boot_serve(&header);

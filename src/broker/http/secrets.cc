@@ -33,6 +33,9 @@ std::string for_json_with_slashes(std::string_view value) {
   return escaped;
 }
 
+/// As a server writes a JSON body that it quotes in JSON of its own.
+std::string for_json_twice(std::string_view value) { return for_json(for_json(value)); }
+
 /// As most servers write a query again.
 std::string for_form(std::string_view value) {
   std::string encoded = percent_encode(value, " ");
@@ -161,7 +164,8 @@ Substitutions Secrets::outward() const {
   for (const Entry& entry : entries_) {
     // A placeholder stays whole, even if a short secret is part of it.
     substitutions.emplace_back(entry.placeholder, entry.placeholder);
-    for (auto* encode : {as_is, for_query, for_form, for_path, for_json, for_json_with_slashes}) {
+    for (auto* encode :
+         {as_is, for_query, for_form, for_path, for_json, for_json_with_slashes, for_json_twice}) {
       std::pair form(encode(entry.value), entry.placeholder);
       if (std::ranges::find(substitutions, form) == substitutions.end()) {
         substitutions.push_back(std::move(form));

@@ -63,8 +63,7 @@ bool is_requirement(std::string_view spec) {
 }
 
 Expected<Package> parse_package(const std::string& spec) {
-  if (spec.ends_with(".whl") && spec.find("://") == std::string::npos &&
-      spec.find('\0') == std::string::npos) {
+  if (is_wheel_path(spec)) {
     return local_wheel(spec);
   }
   if (!is_requirement(spec)) {
@@ -147,6 +146,11 @@ Expected<void> install(const std::vector<Package>& packages, const std::string& 
 
 }  // namespace
 
+bool is_wheel_path(std::string_view spec) {
+  return spec.ends_with(".whl") && spec.find("://") == std::string::npos &&
+         spec.find('\0') == std::string::npos;
+}
+
 Expected<std::string> provide_packages(const std::vector<std::string>& specs,
                                        const std::string& state_dir) {
   std::vector<Package> packages;
@@ -162,7 +166,7 @@ Expected<std::string> provide_packages(const std::vector<std::string>& specs,
     key += '\n' + identity;
   }
   const std::string cache = CLOCHE_TAKE(state_folder(state_dir, "packages"));
-  const std::string folder = cat(cache, '/', sha256(key).substr(0, 32));
+  std::string folder = cat(cache, '/', sha256(key).substr(0, 32));
   std::error_code ignored;
   if (fs::is_directory(folder, ignored)) {
     return folder;

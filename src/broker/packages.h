@@ -1,18 +1,22 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cloche/error.h"
 
 namespace cloche {
 
+/// Whether `spec` names a local wheel, rather than a requirement.
+bool is_wheel_path(std::string_view spec);
+
 /// A folder of the host that holds these pure-Python packages and their dependencies, unpacked for
 /// the wasm tier's Python. Each of `specs` is a requirement, or the path of a wheel.
 ///
 /// The host's pip fetches them, with its user's settings; no code of theirs runs. The folder is
-/// kept in `state_dir` (see `state_folder`) and never changes, so later calls with the same specs,
-/// from any process, run nothing. Nothing in it names a path of the host.
+/// kept in `state_dir` (see `state_folder`), so later calls with the same specs, from any process,
+/// run nothing. Nothing in it names a path of the host.
 Expected<std::string> provide_packages(const std::vector<std::string>& specs,
                                        const std::string& state_dir);
 

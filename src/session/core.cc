@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "session/describe.h"
+#include "session/grants.h"
 #include "session/store/snapshot.h"
 #include "tiers/wasm/guests.h"
 
@@ -23,7 +24,7 @@ Expected<std::shared_ptr<Session::Core>> Session::Core::open(Options options, Li
     named = CLOCHE_TAKE(NamedSession::open(options, state));
     state.reset();
   }
-  Broker broker = CLOCHE_TAKE(Broker::open(options));
+  Broker broker = CLOCHE_TAKE(open_grants(options));
   const auto core = std::make_shared<Core>(std::move(options), std::move(broker), life);
   core->named_ = std::move(named);
   if (state) {
@@ -145,7 +146,7 @@ Expected<void> Session::Core::install(const std::vector<std::string>& requiremen
   const Turn turn = CLOCHE_TAKE(take_turn());
   Options wider = options_;
   wider.packages.insert(wider.packages.end(), requirements.begin(), requirements.end());
-  broker_ = CLOCHE_TAKE(Broker::open(wider));
+  broker_ = CLOCHE_TAKE(open_grants(wider));
   const std::lock_guard lock(outside_);
   options_.packages = std::move(wider.packages);
   return {};

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "broker/broker.h"
+#include "cloche/options.h"
+
+namespace cloche {
+
+/// `Broker::open`, and what only a session can add to it. The host's paths in `options` become
+/// absolute, so that a later fork or install grants the same files wherever the process has gone.
+/// Packages that are new to the cache get their bytecode, from a sandbox of their own.
+Expected<Broker> open_grants(Options& options);
+
+}  // namespace cloche

@@ -78,7 +78,7 @@ static int write_chunk(inode* file, uint32_t index, uint32_t start, cloche_span 
     const uint32_t used = part ? part->used : 0;
     const uint32_t capacity =
         index > 0 ? INODE_CHUNK_BYTES : smaller(end + used, INODE_CHUNK_BYTES);
-    part = realloc(part, sizeof *part + capacity);
+    part = realloc(file->chunks[index], sizeof *part + capacity);
     if (!part) {
       return ENOSPC;
     }

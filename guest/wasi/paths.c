@@ -100,9 +100,11 @@ static int tidy(place* found, size_t* plain) {
 
 /// Where the name that ends at `end` has its slash.
 static size_t slash_before(const char* path, size_t end) {
-  while (end > 0 && path[--end] != '/') {
+  size_t slash = end > 0 ? end - 1 : 0;
+  while (slash > 0 && path[slash] != '/') {
+    --slash;
   }
-  return end;
+  return slash;
 }
 
 static int descend_in_memory(place* found, size_t plain, size_t* reached) {

@@ -6,12 +6,13 @@
 
 namespace cloche {
 
-#define CLOCHE_CURL_FUNCTIONS(X)                                                                \
-  X(global_init)                                                                                \
-  X(free) X(easy_init) X(easy_setopt) X(easy_getinfo) X(easy_strerror) X(easy_cleanup)          \
-      X(multi_init) X(multi_setopt) X(multi_add_handle) X(multi_remove_handle) X(multi_perform) \
-          X(multi_poll) X(multi_wakeup) X(multi_info_read) X(multi_cleanup) X(slist_append)     \
-              X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup)
+// clang-format off
+#define CLOCHE_CURL_FUNCTIONS(X)                                                           \
+  X(global_init) X(free) X(easy_init) X(easy_setopt) X(easy_getinfo) X(easy_strerror)      \
+  X(easy_cleanup) X(multi_init) X(multi_setopt) X(multi_add_handle) X(multi_remove_handle) \
+  X(multi_perform) X(multi_poll) X(multi_wakeup) X(multi_info_read) X(multi_cleanup)       \
+  X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup)
+// clang-format on
 
 /// libcurl's functions, without their prefix. Linking it and its thirty libraries would add
 /// milliseconds to every start, so it is loaded on first use.

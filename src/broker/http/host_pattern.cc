@@ -30,7 +30,7 @@ Expected<std::string> canonical_host(std::string_view text) {
   if (std::ranges::any_of(text, [](char c) { return (c & 0x80) != 0; })) {
     return fail("write the name ", quote(text), " in its ASCII form (xn--...)");
   }
-  const std::string name = lowercase(text);
+  std::string name = lowercase(text);
   const std::string_view last = std::string_view(name).substr(name.rfind('.') + 1);
   const bool numeric =
       last.starts_with("0x") || last.find_first_not_of("0123456789") == std::string::npos;

@@ -1,0 +1,164 @@
+"""`--package`, with wheels that the tests make and an index on loopback."""
+
+import functools
+import os
+import tarfile
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from http.server import SimpleHTTPRequestHandler
+
+import cloche as sdk
+import pytest
+from support.cli import cloche
+from support.loopback import serving
+
+
+@pytest.fixture
+def wheels(tmp_path, monkeypatch):
+    """The folder that is pip's only source. The state folder starts empty."""
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    folder = tmp_path / "wheels"
+    folder.mkdir()
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_NO_CACHE_DIR", "1")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return folder
+
+
+def make_wheel(folder, name, version="1.0", *, tag="py3-none-any", requires=(), code=""):
+    path = folder / f"{name}-{version}-{tag}.whl"
+    info = f"{name}-{version}.dist-info"
+    metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    metadata += [f"Requires-Dist: {requirement}" for requirement in requires]
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{name}/__init__.py", f"version = {version!r}\n{code}")
+        wheel.writestr(f"{info}/METADATA", "\n".join(metadata) + "\n")
+        wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")
+        wheel.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{name} = {name}:main\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return path
+
+
+def make_source_archive(folder, name, marker):
+    """An archive whose build would make the file `marker`."""
+    source = folder.parent / f"{name}-1.0"
+    source.mkdir()
+    (source / "setup.py").write_text(f"open({str(marker)!r}, 'w')")
+    with tarfile.open(folder / f"{name}-1.0.tar.gz", "w:gz") as archive:
+        archive.add(source, source.name)
+    return folder / f"{name}-1.0.tar.gz"
+
+
+def output(code, *specs, **options):
+    process = cloche("run", *[f"--package={spec}" for spec in specs], "-c", code, **options)
+    assert process.returncode == 0, process.stderr
+    return process.stdout.decode().strip()
+
+
+def refusal(spec):
+    process = cloche("run", f"--package={spec}", "-c", "1")
+    assert process.returncode == 125
+    return process.stderr.decode()
+
+
+def test_dependencies_are_chosen_for_the_guests_python(wheels):
+    requires = ["lib<2; python_version >= '3.13'", "absent; sys_platform == 'linux'"]
+    make_wheel(wheels, "app", requires=requires, code="import lib")
+    make_wheel(wheels, "lib", "1.5")
+    make_wheel(wheels, "lib", "2.0")
+    code = "import app, importlib.metadata as m; print(app.lib.version, m.version('app'))"
+    assert output(code, "app>=1") == "1.5 1.0"
+
+
+def test_the_users_index_is_asked_once(wheels, monkeypatch):
+    (wheels / "app").mkdir()
+    make_wheel(wheels / "app", "app")
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.delenv("PIP_FIND_LINKS")
+    with serving(functools.partial(SimpleHTTPRequestHandler, directory=wheels)) as index:
+        monkeypatch.setenv("PIP_INDEX_URL", index.url)
+        assert output("import app; print(app.version)", "app") == "1.0"
+    assert output("import app; print(app.version)", "app") == "1.0"
+
+
+def test_a_local_wheel_is_known_by_its_content(wheels):
+    for word in ["old", "new"]:
+        wheel = make_wheel(wheels, "app", code=f"print('{word}')")
+        assert output("import app", wheel.name, cwd=wheels) == word
+
+
+def test_packages_are_read_only_and_name_no_host_path(wheels):
+    code = """
+import app, os, pathlib
+root = pathlib.Path(app.__file__).parents[1]
+print(os.access(app.__file__, os.W_OK), *[path.name for path in root.iterdir()])
+print(root, [path.read_bytes() for path in root.rglob("*") if path.is_file()])
+"""
+    summary, contents = output(code, make_wheel(wheels, "app")).splitlines()
+    assert summary == "False app app-1.0.dist-info"
+    assert wheels.parent.name not in contents
+
+
+def test_several_processes_may_install_at_once(wheels):
+    make_wheel(wheels, "app")
+    with ThreadPoolExecutor() as pool:
+        versions = pool.map(output, ["import app; print(app.version)"] * 3, ["app"] * 3)
+    assert list(versions) == ["1.0"] * 3
+    assert len(list(wheels.parent.glob("state/*/packages/*/"))) == 1
+
+
+def test_a_native_package_gets_a_hint_that_names_the_jail_tier(wheels):
+    native = make_wheel(wheels, "fast", tag="cp313-cp313-manylinux2014_x86_64")
+    make_wheel(wheels, "app", requires=["fast"])
+    for spec in [native, "fast", "app"]:
+        message = refusal(spec)
+        assert "fast" in message
+        assert "--tier jail" in message
+
+
+def test_no_package_code_runs_on_the_host(wheels, tmp_path):
+    marker = tmp_path / "ran"
+    archive = make_source_archive(wheels, "built", marker)
+    make_wheel(wheels, "app", requires=[f"built @ {archive.as_uri()}"])
+    for spec in ["built", archive, tmp_path / "built-1.0", "app"]:
+        refusal(spec)
+    (tmp_path / "pip.py").write_text(f"open({str(marker)!r}, 'w')")
+    assert output("print(1)", make_wheel(wheels, "plain"), cwd=tmp_path) == "1"
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["--no-binary=:all:", "-e.", ".", "a\n--pre", "a.zip", "git+file:///a", "a @ file:///a"],
+)
+def test_only_requirements_and_wheels_are_accepted(wheels, spec):
+    assert "neither a requirement" in refusal(spec)
+
+
+def test_a_missing_or_damaged_wheel_is_named(wheels):
+    assert "No such file" in refusal(wheels / "gone-1-py3-none-any.whl")
+    (wheels / "broken-1-py3-none-any.whl").write_text("not a zip file")
+    assert "broken" in refusal(wheels / "broken-1-py3-none-any.whl")
+    assert list(wheels.parent.glob("state/*/packages/*")) == []
+
+
+def test_modules_come_compiled_and_one_that_cannot_be_does_no_harm(wheels):
+    make_wheel(wheels, "app", requires=["ancient"])
+    make_wheel(wheels, "ancient", code="print 'Python 2'")
+    assert output("import app, os; print(os.path.exists(app.__cached__))", "app") == "True"
+
+
+def test_a_session_can_install_more_and_survives_a_failed_install(wheels, monkeypatch):
+    monkeypatch.chdir(wheels)
+    first = make_wheel(wheels, "first")
+    make_wheel(wheels, "second", "2.0")
+    with sdk.Session(packages=[first.name]) as session:
+        assert session.run("import first; import second").error.name == "ModuleNotFoundError"
+        monkeypatch.chdir(wheels.parent)
+        with pytest.raises(sdk.Error, match="absent"):
+            session.install("absent")
+        session.install("second")
+        assert session.run("import second; first.version, second.version").value == ("1.0", "2.0")

@@ -1,4 +1,4 @@
-"""The sandbox's own file system, its streams and its quota."""
+"""The sandbox's own file system, its quota, streams and clocks."""
 
 import subprocess
 import sys
@@ -110,6 +110,16 @@ with open("log", "w+b") as log:
     os.dup2(saved, 1)
     log.seek(0)
     assert log.read() == b"hidden"
+""")
+
+
+def test_cpu_clocks_agree_and_leave_out_sleep():
+    check("""
+import time
+while time.process_time() < 0.1:
+    pass
+time.sleep(0.5)
+assert 0.1 <= os.times().user <= time.process_time() < 0.5
 """)
 
 

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/times.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "inode.h"
 #include "preview1.h"
@@ -31,12 +32,13 @@ __attribute__((weak, alias("clock_nanosleep"))) int __clock_nanosleep(clockid_t,
                                                                       const struct timespec*,
                                                                       struct timespec*);
 
-// wasi-libc's clock_t counts nanoseconds.
+// wasi-libc's CLOCKS_PER_SEC is a billion.
 clock_t clock(void) { return host_clock(CLOCHE_CLOCK_CPU); }
 
 clock_t times(struct tms* usage) {
-  *usage = (struct tms){.tms_utime = clock()};
-  return host_clock(CLOCHE_CLOCK_MONOTONIC);
+  const int64_t tick = NANOSECONDS_PER_SECOND / sysconf(_SC_CLK_TCK);
+  *usage = (struct tms){.tms_utime = clock() / tick};
+  return host_clock(CLOCHE_CLOCK_MONOTONIC) / tick;
 }
 
 int getrusage(int who, struct rusage* usage) {

@@ -4,6 +4,7 @@
 
 namespace cloche::cli {
 
+Subcommand rpc_command();
 Subcommand run_command();
 Subcommand sessions_command();
 

@@ -49,6 +49,7 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
   const std::vector<Subcommand> commands{
       run_command(),
       sessions_command(),
+      rpc_command(),
   };
   CLI::App app("Cloche runs code that AI agents write, in a sandbox.", "cloche");
   app.set_version_flag("--version", cat("cloche ", version()));

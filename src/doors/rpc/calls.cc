@@ -1,0 +1,108 @@
+#include "doors/rpc/calls.h"
+
+#include <sys/mman.h>
+
+#include "base/fd.h"
+#include "doors/rpc/exact_json.h"
+
+namespace cloche::rpc {
+namespace {
+
+/// Whose code this thread is running. A fork shares its tools' handlers, so they cannot hold this;
+/// they are not blocking, and so run on the thread that called `run`.
+class Caller {
+ public:
+  Caller(Peer& to, const Value& id) : peer(to), call(id) { current = this; }
+  Caller(const Caller&) = delete;
+  ~Caller() { current = nullptr; }
+
+  static inline thread_local const Caller* current = nullptr;
+  Peer& peer;
+  const Value& call;
+};
+
+void answer_tool(const Reply& reply, Outcome outcome) {
+  if (const auto* fault = std::get_if<Fault>(&outcome)) {
+    reply.reject({.message = fault->message, .hint = std::string(fault->data["hint"].text())});
+  } else if (const auto result = from_exact_json(std::get<Value>(std::move(outcome)))) {
+    reply.resolve(*result);
+  } else {
+    reply.reject({.message = cat("the tool's result is not valid: ", result.error().message)});
+  }
+}
+
+void ask_client(const std::string& name, ToolCall call, const Reply& reply) {
+  if (Caller::current == nullptr) {
+    reply.reject({.message = "a tool can be called only while code runs"});
+    return;
+  }
+  Value::Map params{{"call", Caller::current->call}, {"name", name}};
+  params.emplace_back("arguments", std::move(call.arguments));
+  params.emplace_back("extra", std::move(call.extra));
+  Peer& peer = Caller::current->peer;
+  const std::int64_t id =
+      peer.request("tool", to_exact_json(std::move(params)),
+                   [reply](Outcome outcome) { answer_tool(reply, std::move(outcome)); });
+  reply.on_cancel([weak = peer.weak_from_this(), id] {
+    if (const auto alive = weak.lock()) {
+      alive->cancel(id);
+    }
+  });
+}
+
+Expected<Fd> file_holding(std::string_view data) {
+  Fd file(::memfd_create("stdin", MFD_CLOEXEC));
+  if (!file) {
+    return errno_error("cannot make a file for the standard input");
+  }
+  CLOCHE_TRY(write_all(file.get(), data));
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+}  // namespace
+
+void forward_tools(std::vector<Tool>& tools) {
+  for (Tool& tool : tools) {
+    const std::string name = tool.group.empty() ? tool.name : cat(tool.group, '.', tool.name);
+    tool.blocking = false;
+    tool.handler = [name](ToolCall call, const Reply& reply) {
+      ask_client(name, std::move(call), reply);
+    };
+  }
+}
+
+Call::Call(Fields& params) {
+  params.optional("inputs", options_.inputs)
+      .optional("timeout", options_.timeout)
+      .optional("cpu_time", options_.cpu_time)
+      .optional("fuel", options_.fuel)
+      .optional("collect_output", options_.collect_output)
+      .optional("want_value", options_.want_value)
+      .optional("script", options_.script)
+      .optional("stream", stream_)
+      .optional("stdin", stdin_);
+}
+
+Expected<Value> Call::perform(
+    const Client& client, const Request& request,
+    const std::function<Expected<Result>(const RunOptions&)>& start) const {
+  RunOptions options = options_;
+  const Fd input = stdin_ ? CLOCHE_TAKE(file_holding(stdin_->data)) : Fd();
+  options.stdin_fd = input.get();
+  options.should_interrupt = [&] { return request.cancelled(); };
+  if (stream_) {
+    options.on_output = [&](Stream stream, std::string_view text) {
+      while (!client.has_room() && !request.cancelled()) {
+      }
+      client.peer->notify("output",
+                          Value::Map{{"call", request.id()},
+                                     {"stream", stream == Stream::kStdout ? "stdout" : "stderr"},
+                                     {"text", to_valid_utf8(text)}});
+    };
+  }
+  const Caller caller(*client.peer, request.id());
+  return to_value(CLOCHE_TAKE(start(options)));
+}
+
+}  // namespace cloche::rpc

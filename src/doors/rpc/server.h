@@ -1,0 +1,52 @@
+// Cloche's methods, as docs/rpc.md describes them, for one client on any transport.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "doors/rpc/calls.h"
+#include "doors/rpc/slot.h"
+
+namespace cloche::rpc {
+
+class Server {
+ public:
+  /// Adds the methods to the client's peer, which must receive nothing once this is gone.
+  explicit Server(Client client);
+  /// Interrupts what still runs, answers every request, and closes the sessions.
+  ~Server();
+
+  /// Lets the requests in progress end by themselves, for at most `patience`.
+  void drain(std::chrono::milliseconds patience);
+
+ private:
+  /// `start` reads a request's parameters and queues the work. Its error is the client's.
+  void add(std::string name, std::function<Expected<void>(Fields&, const Request&)> start);
+
+  Expected<void> open(Fields& params, const Request& request);
+  Expected<void> restore(Fields& params, const Request& request);
+  Expected<void> fork(Fields& params, const Request& request);
+  Expected<void> run(Fields& params, const Request& request);
+  Expected<void> run_once(Fields& params, const Request& request);
+  Expected<void> resume(Fields& params, const Request& request);
+  Expected<void> interrupt(Fields& params, const Request& request);
+  Expected<void> close(Fields& params, const Request& request);
+
+  /// Reads the last of the parameters, `session`, and finds its slot.
+  Expected<std::shared_ptr<Slot>> slot_of(Fields& params);
+  std::pair<std::uint64_t, std::shared_ptr<Slot>> new_slot();
+  /// Puts a new session in its slot, or gives the slot up.
+  Expected<Value> adopt(std::uint64_t id, Slot& slot, Expected<Session> session);
+
+  const Client client_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, std::shared_ptr<Slot>> slots_;
+  std::uint64_t last_id_ = 0;
+  // Last, so that its tasks end while the rest is still there.
+  Threads threads_;
+};
+
+}  // namespace cloche::rpc

@@ -1,0 +1,109 @@
+#include "doors/rpc/session_methods.h"
+
+#include <array>
+
+namespace cloche::rpc {
+namespace {
+
+Expected<Value> null_or_error(const Expected<void>& outcome) {
+  CLOCHE_TRY(outcome);
+  return Value();
+}
+
+std::string path_in(Fields& params) {
+  std::string path;
+  params.required("path", path);
+  return path;
+}
+
+Work describe(Fields& /*params*/) {
+  return [](Session& session) -> Expected<Value> { return session.describe(); };
+}
+
+Work pending(Fields& /*params*/) {
+  return [](Session& session) -> Expected<Value> {
+    const auto call = session.pending();
+    return call ? Value(Value::Map{{"tool", call->tool}, {"arguments", call->arguments}}) : Value();
+  };
+}
+
+Work snapshot(Fields& /*params*/) {
+  return [](Session& session) -> Expected<Value> {
+    return Value::Bytes{CLOCHE_TAKE(session.snapshot())};
+  };
+}
+
+Work sleep(Fields& /*params*/) {
+  return [](Session& session) { return null_or_error(session.sleep()); };
+}
+
+Work install(Fields& params) {
+  std::vector<std::string> packages;
+  params.required("packages", packages);
+  return [packages](Session& session) { return null_or_error(session.install(packages)); };
+}
+
+Work complete(Fields& params) {
+  std::string code;
+  std::uint32_t cursor = 0;
+  params.required("code", code).required("cursor", cursor);
+  return [code, cursor](Session& session) -> Expected<Value> {
+    const Completions found = CLOCHE_TAKE(session.complete(code, cursor));
+    return Value::Map{{"matches", Value::List(found.matches.begin(), found.matches.end())},
+                      {"start", found.start},
+                      {"end", found.end}};
+  };
+}
+
+Work read_file(Fields& params) {
+  return [path = path_in(params)](Session& session) -> Expected<Value> {
+    return Value::Bytes{CLOCHE_TAKE(session.read_file(path))};
+  };
+}
+
+Work write_file(Fields& params) {
+  Value::Bytes content;
+  params.required("data", content);
+  return [path = path_in(params), data = std::move(content.data)](Session& session) {
+    return null_or_error(session.write_file(path, data));
+  };
+}
+
+Work list_files(Fields& params) {
+  std::string path = ".";
+  params.optional("path", path);
+  return [path](Session& session) -> Expected<Value> {
+    const std::vector<FileEntry> found = CLOCHE_TAKE(session.list_files(path));
+    Value::List entries;
+    for (const FileEntry& entry : found) {
+      entries.emplace_back(
+          Value::Map{{"name", entry.name}, {"type", entry.type}, {"size", entry.size}});
+    }
+    return entries;
+  };
+}
+
+Work remove_file(Fields& params) {
+  return [path = path_in(params)](Session& session) {
+    return null_or_error(session.remove_file(path));
+  };
+}
+
+constexpr auto kMethods = std::to_array<SessionMethod>({
+    {"complete", complete},
+    {"describe", describe},
+    {"files.list", list_files},
+    {"files.read", read_file},
+    {"files.remove", remove_file},
+    {"files.write", write_file},
+    {"install", install},
+    {"pending", pending},
+    {"sleep", sleep},
+    {"snapshot", snapshot},
+});
+
+}  // namespace
+
+std::span<const SessionMethod> session_methods() { return kMethods; }
+
+}  // namespace cloche::rpc

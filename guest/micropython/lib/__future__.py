@@ -1,0 +1,3 @@
+"""MicroPython never evaluates annotations."""
+
+annotations = True

@@ -4,12 +4,19 @@ VENV := .venv/.installed
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 
-.PHONY: build run test wheel bench regrtest lint format sanitize setup setup-checks clean
+.PHONY: build run test wheel npm-package bench regrtest lint format sanitize setup setup-checks clean
 
 # The path in the .pth is relative, so checkouts that share one .venv each find their own build.
-build: build/build.ninja
+build: build/build.ninja sdk/typescript/dist/index.js
 	cmake --build --preset release --parallel $(JOBS)
 	@for site in .venv/lib/*/site-packages; do echo ../../../../build/python > $$site/cloche.pth; done
+
+npm-package: build
+	sdk/typescript/pack.sh build dist
+
+sdk/typescript/dist/index.js: $(wildcard sdk/typescript/src/* sdk/typescript/*.json) | $(VENV)
+	$(PYTHON) tools/npm_install.py sdk/typescript
+	sdk/typescript/node_modules/.bin/tsc --project sdk/typescript --noEmitOnError
 
 run: build
 	build/bin/cloche run examples/sales_report.py

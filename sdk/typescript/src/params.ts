@@ -1,0 +1,56 @@
+// The SDK's options as the server's parameters, and the server's result as the SDK's.
+import { isAbsolute, resolve } from "node:path";
+
+import type { Listeners } from "./connection.js";
+import type { Toolbox } from "./tools.js";
+import type { Mount, Result, RunOptions, SessionOptions } from "./types.js";
+
+/** Renames the outermost keys alone, and drops those that are undefined. */
+function renamed(object: object, rename: (key: string) => string): Record<string, unknown> {
+  const entries = Object.entries(object).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(entries.map(([key, value]) => [rename(key), value]));
+}
+
+function snakeCased(object: object): Record<string, unknown> {
+  return renamed(object, (key) => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
+}
+
+function camelCased(object: object): Record<string, unknown> {
+  return renamed(object, (key) => key.replace(/_(.)/g, (_, next: string) => next.toUpperCase()));
+}
+
+// The server keeps the working folder that it started in, so paths are resolved here.
+function absoluteMount(mount: string | Mount): unknown {
+  if (typeof mount !== "string") return snakeCased({ ...mount, host: resolve(mount.host) });
+  return isAbsolute(mount) || mount.indexOf(":") < 1 ? mount : `${process.cwd()}/${mount}`;
+}
+
+export function absolutePackage(spec: string): string {
+  return spec.endsWith(".whl") && !spec.includes("://") ? resolve(spec) : spec;
+}
+
+export function sessionParams(options: SessionOptions, toolbox: Toolbox): object {
+  return snakeCased({
+    ...options,
+    tools: toolbox.descriptions,
+    mounts: options.mounts?.map(absoluteMount),
+    packages: options.packages?.map(absolutePackage),
+    stateDir: options.stateDir && resolve(options.stateDir),
+  });
+}
+
+export function callParams(
+  options: RunOptions,
+  toolbox: Toolbox,
+  caller?: object,
+): [object, Listeners] {
+  const { onOutput, signal, script, ...rest } = options;
+  return [
+    snakeCased({ ...rest, script: script && snakeCased(script), stream: onOutput !== undefined }),
+    { onOutput, signal, onTool: (request, cancelled) => toolbox.call(request, cancelled, caller) },
+  ];
+}
+
+export function toResult(result: { usage: object }): Result {
+  return { ...camelCased(result), usage: camelCased(result.usage) } as unknown as Result;
+}

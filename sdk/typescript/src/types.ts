@@ -1,0 +1,139 @@
+import type { Tool } from "./tools.js";
+
+export type Language = "python" | "javascript" | "typescript" | "micropython" | "bash";
+export type Tier = "wasm" | "jail" | "gvisor" | "vm";
+/** Seconds, or text such as "500ms". */
+export type Duration = number | string;
+/** Bytes, or text such as "64M". */
+export type Size = number | string;
+
+export interface Mount {
+  host: string;
+  /** Absolute, or relative to /work. */
+  guest: string;
+  writable?: boolean;
+}
+
+/** The guest sees a placeholder; the value replaces it in requests to `hosts` alone. */
+export interface Secret {
+  value: string;
+  hosts: readonly string[];
+}
+
+/** Limits for one call. */
+export interface CallLimits {
+  /** Wall time; 30 seconds by default. */
+  timeout?: Duration;
+  cpuTime?: Duration;
+  /** A deterministic budget of instructions (wasm tier). */
+  fuel?: number;
+}
+
+/** What a session may use and do. Nothing is allowed until it is granted here. */
+export interface SessionOptions extends CallLimits {
+  language?: Language | "py" | "js" | "ts" | "sh";
+  /** "auto" is for `run` alone. */
+  tier?: Tier | "auto";
+  /** How long a guest has to stop by itself before it is killed. */
+  grace?: Duration;
+  memory?: Size;
+  disk?: Size;
+  processes?: number;
+  maxOutput?: Size;
+  maxMessage?: Size;
+  maxCallsInFlight?: number;
+  maxHttpBody?: Size;
+  tools?: readonly Tool[];
+  /** Each is "HOST:GUEST", "HOST:GUEST:rw", or an object. */
+  mounts?: readonly (string | Mount)[];
+  allowHosts?: readonly string[];
+  secrets?: Record<string, Secret>;
+  env?: Record<string, string>;
+  packages?: readonly string[];
+  /** A stored session, made on first use. */
+  name?: string;
+  stateDir?: string;
+  /** A session that is idle this long gives up its process, and wakes on use. */
+  sleepAfter?: Duration;
+}
+
+export interface RunOptions extends CallLimits {
+  /** Global variables to set first. */
+  inputs?: Record<string, unknown>;
+  /** Gets output as it comes. If it throws, the call is interrupted and rejects with that error. */
+  onOutput?: (stream: "stdout" | "stderr", text: string) => void;
+  /**
+   * Interrupts the call, whose status is then "interrupted". A call that has not yet started
+   * rejects with the signal's reason.
+   */
+  signal?: AbortSignal;
+  /** What the code reads from its standard input. */
+  stdin?: string | Uint8Array;
+  /** Runs the code as a whole program, as `python FILE ARG...` would. */
+  script?: { filename?: string; arguments?: readonly string[] };
+  /** False: output goes to `onOutput` alone. */
+  collectOutput?: boolean;
+  /** False: the last expression is not sent back. */
+  wantValue?: boolean;
+}
+
+export type Status =
+  | "ok"
+  | "error"
+  | "interrupted"
+  | "timeout"
+  | "out_of_memory"
+  | "out_of_fuel"
+  | "paused"
+  | "crashed";
+
+export interface GuestError {
+  name: string;
+  message: string;
+  /** The user's frames and source lines. */
+  traceback: string;
+  /** What to do, when the sandbox is the cause; else empty. */
+  hint: string;
+}
+
+/** The tool call that waits for approval. */
+export interface Pending {
+  tool: string;
+  arguments: Record<string, unknown>;
+}
+
+/** How one call ended. All of it comes from the guest, and is not to be trusted. */
+export interface Result {
+  status: Status;
+  stdout: string;
+  stderr: string;
+  truncated: boolean;
+  /** The last expression, or null. */
+  value: unknown;
+  /** Its repr. */
+  text: string | null;
+  /** Each maps MIME types to content. */
+  displays: Record<string, unknown>[];
+  error: GuestError | null;
+  exitCode: number;
+  tier: Tier;
+  /** What became of the session's variables and files. */
+  state: "kept" | "rolled_back" | "lost";
+  pending: Pending | null;
+  /** What the call did outside the sandbox. A rollback does not undo it. */
+  effects: { kind: "tool" | "http" | "write"; target: string }[];
+  usage: { wallMs: number; cpuMs: number; peakMemoryBytes: number; fuel?: number | null };
+}
+
+export interface FileEntry {
+  name: string;
+  type: "file" | "directory" | "symlink";
+  size: number;
+}
+
+/** Candidates that replace `code.slice(start, end)`. */
+export interface Completions {
+  matches: string[];
+  start: number;
+  end: number;
+}

@@ -1,9 +1,12 @@
 """What is particular to the MicroPython guest."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from support import leaks
 from support.cli import ROOT, cloche, run_json
 from support.rpc import Client
 
@@ -128,7 +131,7 @@ def nested(step):
         nested("({},)") + "hash(a)",
         nested("({},)") + "str(a)",
         nested("map(str, {})") + "list(a)",
-        "eval('[' * 30_000 + ']' * 30_000)",
+        "eval('[' * 70_000 + ']' * 70_000)",
         "exec('(' * 30_000 + 'x' + ',)' * 30_000 + ' = 1')",
         "import ure; ure.compile('(?:' * 100_000)",
         "import re; re.match('(a|b)*c', 'a' * 1_000_000)",
@@ -163,9 +166,7 @@ def test_the_heap_grows_to_the_limit_and_recovers(session, item):
     cell = session(memory="32M")
     assert cell("len([bytes(100_000) for _ in range(200)])")["value"] == 200
     for _ in range(2):
-        result = cell(
-            f"hoard = None; hoard = [0] * 10**6\nfor n in range(10**6): hoard[n] = {item}"
-        )
+        result = cell(f"hoard = 0; hoard = [0] * 10**6\nfor n in range(10**6): hoard[n] = {item}")
         assert (result["status"], result["state"]) == ("out_of_memory", "kept")
         assert "line 2" in result["error"]["traceback"]
     assert cell("del hoard")["status"] == "ok"
@@ -173,11 +174,19 @@ def test_the_heap_grows_to_the_limit_and_recovers(session, item):
     assert cell("try: bytes(10**8)\nexcept MemoryError: print('caught')")["stdout"] == "caught\n"
 
 
-def test_a_million_exceptions_take_no_memory():
-    code = "for n in range(1_000_000):\n    try: {}[n]\n    except KeyError: pass\nn"
-    result = run(code, "--memory", "16M", "--timeout", "200")
-    assert result["value"] == 999_999
-    assert result["usage"]["peak_memory_bytes"] < 16 << 20
+def test_a_million_exceptions_take_no_memory(session):
+    cell = session(memory="16M", timeout=200)
+
+    def peak_kib_after(count):
+        """Of the worker's process, because exceptions live in Wasmtime's heap, not the guest's."""
+        code = f"for n in range({count}):\n    try: {{}}[n]\n    except KeyError: pass\nn + 1"
+        assert cell(code)["value"] == count
+        workers = leaks.children(cell.client.process.pid)
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in workers]
+        return max(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses)
+
+    before = peak_kib_after(10_000)
+    assert peak_kib_after(1_000_000) - before < 4096
 
 
 def test_files_that_are_left_open_are_closed():

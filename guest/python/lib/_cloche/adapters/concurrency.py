@@ -89,4 +89,5 @@ def adapt_multiprocessing_pool(module: Any) -> None:
 
 def adapt_threading(module: Any) -> None:
     module.get_native_id = module.get_ident
+    module.__all__.append("get_native_id")
     module.Thread.native_id = module.Thread.ident

@@ -38,8 +38,8 @@ def scrypt(
     """The scrypt password-based key derivation function (RFC 7914)."""
     if n < 2 or n & (n - 1):
         raise ValueError("n must be a power of 2.")
-    if r < 1 or p < 1:
-        raise ValueError("r and p must be greater than 0.")
+    if r < 1 or p < 1 or dklen < 1 or maxmem < 0:
+        raise ValueError("r, p and dklen must be greater than 0, and maxmem not negative.")
     size = 128 * r
     if size * (n + 2 + p) > (maxmem or _DEFAULT_SCRYPT_MEMORY):
         raise ValueError("memory limit exceeded")

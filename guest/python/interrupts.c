@@ -198,12 +198,11 @@ cloche_wake __wrap_cloche_wait(bool (*ready)(void*), void* context, int64_t dead
 
 // ---- Iterators that can feed a loop in C, such as `sum` or `all`, without end.
 
-#define FOR_EACH_SOURCE(X)                                               \
-  X(range)                                                               \
-  X(long_range)                                                          \
-  X(callable)                                                            \
-  X(count) X(cycle) X(repeat) X(product) X(permutations) X(combinations) \
-      X(combinations_with_replacement)
+// clang-format off
+#define FOR_EACH_SOURCE(X) \
+  X(range) X(long_range) X(callable) X(count) X(cycle) X(repeat) X(product) X(permutations) \
+  X(combinations) X(combinations_with_replacement)
+// clang-format on
 
 #define DEFINE_CHECKED_NEXT(name)                                          \
   static iternextfunc name##_next;                                         \

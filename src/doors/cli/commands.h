@@ -6,6 +6,7 @@ namespace cloche::cli {
 
 Subcommand rpc_command();
 Subcommand run_command();
+Subcommand repl_command();
 Subcommand sessions_command();
 
 }  // namespace cloche::cli

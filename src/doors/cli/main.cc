@@ -48,6 +48,7 @@ void add_command(CLI::App& parent, const Subcommand& command, const Subcommand*&
 Expected<int> dispatch(std::vector<std::string> arguments) {
   const std::vector<Subcommand> commands{
       run_command(),
+      repl_command(),
       sessions_command(),
       rpc_command(),
   };

@@ -1,0 +1,50 @@
+"""The programs and processes of this machine."""
+
+import contextlib
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cloche
+
+from .workloads import Sandbox, step
+
+ROOT = Path(__file__).resolve().parent.parent
+CLOCHE = ROOT / "build" / "bin" / "cloche"
+# The interpreter itself: a version manager's wrapper or a virtual environment would slow it.
+_SYSTEM_PYTHON = Path("/usr/bin/python3")
+PYTHON = _SYSTEM_PYTHON if _SYSTEM_PYTHON.exists() else Path(sys.executable).resolve()
+
+
+def printing_one(*command: str | Path) -> Callable[[], None]:
+    """Runs `command -c 'print(1)'` as a whole process."""
+
+    def run() -> None:
+        done = subprocess.run(
+            [*command, "-c", "print(1)"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        )
+        if done.stdout != b"1\n":
+            raise RuntimeError(f"{command[0]} printed {done.stdout!r}")
+
+    return run
+
+
+def children() -> list[int]:
+    lists = Path("/proc/self/task").glob("*/children")
+    return [int(pid) for each in lists for pid in each.read_text().split()]
+
+
+def memory_of(pid: int, field: str) -> int:
+    """A line of the process's smaps_rollup, in bytes."""
+    with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+        for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines():
+            if line.startswith(f"{field}:"):
+                return int(line.split()[1]) * 1024
+    return 0
+
+
+@contextlib.contextmanager
+def cloche_sandbox() -> Iterator[Sandbox]:
+    with cloche.Session(tools=[step]) as session:
+        yield Sandbox(lambda code: cloche.run(code).value, lambda code: session.run(code).value)

@@ -1,0 +1,1 @@
+"""Programs that time other sandboxes, each in a process of its own."""

@@ -26,6 +26,16 @@ file(GLOB modules CONFIGURE_DEPENDS cloche/*.py cloche/*.pyi cloche/py.typed)
 if(SKBUILD)
   install(TARGETS cloche-python DESTINATION ${SKBUILD_PLATLIB_DIR}/cloche COMPONENT python)
   install(FILES ${modules} DESTINATION ${SKBUILD_PLATLIB_DIR}/cloche COMPONENT python)
+
+  file(GLOB licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+  file(READ "${licence}" nanobind_licence)
+  file(READ ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h header)
+  string(FIND "${header}" "#ifndef" comment_length)
+  string(SUBSTRING "${header}" 0 ${comment_length} robin_map_licence)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/python-sdk.txt
+       "nanobind\n\n${nanobind_licence}\nrobin-map\n\n${robin_map_licence}\n")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/python-sdk.txt DESTINATION libexec/cloche/licenses
+          COMPONENT python)
 else()
   file(MAKE_DIRECTORY ${package})
   foreach(module IN LISTS modules)

@@ -25,7 +25,8 @@ std::string_view wasm_runtime(Language language) {
   if (is_javascript(language)) {
     return "QuickJS with Node's globals and common modules (fs, path, util, events, stream, crypto,"
            " zlib and others), by require or import. Top-level await works.\n"
-           "- Absent: child_process, worker_threads, raw sockets and native addons.";
+           "- Absent: child_process, worker_threads, sockets, servers, WebAssembly and native "
+           "addons.";
   }
   if (language == Language::kMicroPython) {
     return "MicroPython: most of Python's syntax, and a small part of its standard library.\n"

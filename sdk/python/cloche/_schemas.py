@@ -126,7 +126,12 @@ class SchemaWriter:
         except Exception:
             return {"type": "object"}
         inner = schema.get("$defs", {})
-        renamed = {f"#/$defs/{name}": self._claim(name) for name in inner}
+        renamed = {}
+        if own := schema.get("$ref"):  # It is recursive, and so one of its own definitions.
+            inner = dict(inner)
+            schema = inner.pop(own.removeprefix("#/$defs/"), {})
+            renamed[own] = self._names[kind]
+        renamed |= {f"#/$defs/{name}": self._claim(name) for name in inner}
 
         def relink(part: Any) -> Any:
             if isinstance(part, list):

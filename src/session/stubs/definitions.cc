@@ -119,7 +119,7 @@ std::string Types::write_record(const Record& record, const std::string& hint) {
 
 std::string Types::define(const std::string& text, const std::string& hint, std::string name) {
   if (name.empty()) {
-    std::string& known = name_of_text_[cat(hint, kOwnName, text)];
+    std::string& known = name_of_text_[cat(pascal_case(hint), kOwnName, text)];
     if (!known.empty()) {
       return known;
     }

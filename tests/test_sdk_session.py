@@ -29,6 +29,10 @@ def test_a_result_has_every_field():
     assert cloche.run("1 / 0").error.name == "ZeroDivisionError"
 
 
+def test_code_read_from_a_file_may_have_a_bom_and_crlf():
+    assert cloche.run("\ufeffx = 1\r\nx\r\n").value == 1
+
+
 @pytest.mark.parametrize("timeout", ["100ms", 0.1, timedelta(milliseconds=100)])
 def test_durations_in_every_spelling(timeout):
     assert cloche.run("while True: pass", timeout=timeout).status == "timeout"

@@ -73,8 +73,11 @@ def _offered(schema: Mapping[str, Any] | None, names: frozenset[str]) -> Iterabl
     """The arguments that the schema shows; all of `names` if it does not plainly list them."""
     if not schema or "properties" not in schema or schema.keys() & {"$ref", "oneOf", "anyOf"}:
         return names
-    parts = [schema, *schema.get("allOf", ())]
-    return {name for part in parts for name in part.get("properties") or ()}
+    try:
+        parts = [schema, *schema.get("allOf", ())]
+        return {name for part in parts for name in part.get("properties") or ()}
+    except (TypeError, AttributeError):
+        raise Error("a tool's schema has malformed `properties` or `allOf`") from None
 
 
 def as_tools(given: object) -> tuple[Tool, ...]:

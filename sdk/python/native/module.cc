@@ -29,6 +29,13 @@ class Buffer {
 
 nb::bytes to_bytes(const std::string& data) { return nb::bytes(data.data(), data.size()); }
 
+/// Text read from a file keeps its BOM, which an interpreter would have skipped.
+std::string read_code(nb::handle code) {
+  std::string source = text_from_python(code);
+  source.erase(0, source.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  return source;
+}
+
 class Handle {
  public:
   explicit Handle(Session session) : session_(std::make_unique<Session>(std::move(session))) {}
@@ -76,7 +83,7 @@ Handle restore(nb::handle snapshot, const nb::dict& keywords) {
 
 nb::object run_once(nb::handle code, nb::handle inputs, const nb::dict& keywords,
                     nb::handle on_output, nb::handle dispatcher) {
-  const std::string source = text_from_python(code);
+  const std::string source = read_code(code);
   Options options = read_options(keywords);
   Call call(on_output, dispatcher, nullptr);
   call.set_inputs(inputs);
@@ -86,7 +93,7 @@ nb::object run_once(nb::handle code, nb::handle inputs, const nb::dict& keywords
 
 nb::object run_cell(const Handle& self, nb::handle code, nb::handle inputs, const nb::dict& limits,
                     nb::handle on_output, nb::handle dispatcher, const StopFlag* stop) {
-  const std::string source = text_from_python(code);
+  const std::string source = read_code(code);
   Call call(on_output, dispatcher, stop);
   call.set_inputs(inputs);
   read_limits(limits, call.options());

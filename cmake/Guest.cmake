@@ -30,20 +30,15 @@ function(cloche_wasm_objects target)
   set_property(TARGET ${target} PROPERTY OBJECTS ${objects})
 endfunction()
 
-# cloche_add_guest(<name> OBJECTS <targets> STACK <bytes> FILES <folder> [LINK ...]
-#                  [POSTPROCESS <command, which gets the input and the output>] [DEPENDS ...])
-# Links the objects with the WASI layer, and boots the result with FILES as its read-only root.
-# DEPENDS names the files that change when FILES does. The target guest-<name> leaves out the
-# metered code, which takes as long again to compile.
-function(cloche_add_guest name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "STACK;FILES" "OBJECTS;LINK;POSTPROCESS;DEPENDS")
+# The commands that make <out>.wasm, <out>.image and the precompiled code. It reads the `arg_`
+# variables of cloche_add_guest.
+function(_cloche_guest_commands label out stack)
   foreach(target IN ITEMS guest-wasi ${arg_OBJECTS})
     get_property(more TARGET ${target} PROPERTY OBJECTS)
     list(APPEND objects ${more})
   endforeach()
   get_property(layer_flags TARGET guest-wasi PROPERTY GUEST_LINK_FLAGS)
-  set(linked ${CMAKE_CURRENT_BINARY_DIR}/${name}-linked.wasm)
-  set(out ${CLOCHE_RUNTIME_OUTPUT}/${name})
+  set(linked ${CMAKE_CURRENT_BINARY_DIR}/${label}-linked.wasm)
   if(arg_POSTPROCESS)
     set(postprocess COMMAND ${arg_POSTPROCESS} ${linked} ${linked})
   endif()
@@ -52,10 +47,11 @@ function(cloche_add_guest name)
   add_custom_command(
     OUTPUT ${linked}
     COMMAND ${CLOCHE_WASI_CC} -mexec-model=reactor ${objects} ${layer_flags} ${arg_LINK} -o ${linked}
-            -Wl,--stack-first,-z,stack-size=${arg_STACK},--strip-all,--keep-section=target_features
+            -Wl,--stack-first,-z,stack-size=${stack},--strip-all,--keep-section=target_features
+            -Wl,--export=__stack_pointer
     ${postprocess}
     DEPENDS ${objects} guest-wasi ${arg_OBJECTS}
-    COMMENT "Linking the ${name} guest" VERBATIM)
+    COMMENT "Linking the ${label} guest" VERBATIM)
   add_custom_command(
     OUTPUT ${out}.wasm
     COMMAND cloche-image strip ${linked} ${out}.wasm
@@ -66,18 +62,35 @@ function(cloche_add_guest name)
       COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/compile_cached.py
               $<TARGET_FILE:cloche-compile> ${variant} ${out}.wasm ${out}.${variant}.cwasm
       DEPENDS ${out}.wasm cloche-compile
-      COMMENT "Precompiling the ${name} guest (${variant})" VERBATIM)
+      COMMENT "Precompiling the ${label} guest (${variant})" VERBATIM)
   endforeach()
   add_custom_command(
     OUTPUT ${out}.image
     COMMAND cloche-image boot $<TARGET_FILE:cloche-worker> ${linked} ${out}.plain.cwasm
             ${arg_FILES} ${out}.image
     DEPENDS ${out}.plain.cwasm cloche-image cloche-worker ${arg_DEPENDS}
-    COMMENT "Booting the ${name} guest" VERBATIM)
+    COMMENT "Booting the ${label} guest" VERBATIM)
+  add_custom_target(guest-${label} DEPENDS ${out}.image)
+endfunction()
 
-  add_custom_target(guest-${name} DEPENDS ${out}.image)
+# cloche_add_guest(<name> OBJECTS <targets> STACK <bytes> FILES <folder> [LINK ...]
+#                  [POSTPROCESS <command, which gets the input and the output>] [DEPENDS ...])
+# Links the objects with the WASI layer, and boots the result with FILES as its read-only root.
+# DEPENDS names the files that change when FILES does. The target guest-<name> leaves out the
+# metered code, which takes as long again to compile.
+function(cloche_add_guest name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "STACK;FILES" "OBJECTS;LINK;POSTPROCESS;DEPENDS")
+  set(out ${CLOCHE_RUNTIME_OUTPUT}/${name})
+  _cloche_guest_commands(${name} ${out} ${arg_STACK})
   add_custom_target(guest-${name}-metered ALL DEPENDS ${out}.metered.cwasm)
   add_dependencies(guest-${name}-metered guest-${name})
   install(FILES ${out}.wasm ${out}.image ${out}.plain.cwasm ${out}.metered.cwasm
           DESTINATION libexec/cloche COMPONENT runtime)
+
+  # For tests, the guest of a later release: a larger stack moves every address in it.
+  if(CLOCHE_TESTS)
+    math(EXPR larger "${arg_STACK} + 65536")
+    _cloche_guest_commands(${name}-rebuilt ${PROJECT_BINARY_DIR}/rebuilt/${name} ${larger})
+    add_dependencies(guest-${name}-rebuilt guest-${name})
+  endif()
 endfunction()

@@ -88,8 +88,11 @@ bool Call::is_over() const {
 }
 
 bool Call::takes_frames() const {
+  if (parts_.run.gate || (approved_ && open_.is_waiting_for(*approved_))) {
+    return false;
+  }
   // A guest that asks for more than its share is made to wait, by not reading what it sends.
-  return !parts_.run.gate && open_.count() < parts_.options.max_calls_in_flight &&
+  return open_.count() < parts_.options.max_calls_in_flight &&
          open_.bytes() < parts_.options.max_message;
 }
 
@@ -231,6 +234,11 @@ void Call::pause_for(std::uint32_t id, Pending pending) {
 void Call::refuse(std::uint32_t id, const Failure& failure) {
   sandbox_.send(CLOCHE_FRAME_REPLY, id, encode_failure(failure));
   sandbox_.channel().flush();
+}
+
+void Call::perform_approved(std::uint32_t id, Action action) {
+  approved_ = id;
+  perform(id, std::move(action), 0);
 }
 
 void Call::perform(std::uint32_t id, Action action, std::size_t bytes) {

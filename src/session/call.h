@@ -60,7 +60,8 @@ class Call {
 
   /// These two answer calls from before this stretch, and come before `drive`.
   void refuse(std::uint32_t id, const Failure& failure);
-  void perform(std::uint32_t id, Action action, std::size_t bytes = 0);
+  /// No frame is taken until it has its answer, so the guest cannot cut it off half done.
+  void perform_approved(std::uint32_t id, Action action);
 
   CallEnd drive();
 
@@ -75,6 +76,7 @@ class Call {
   Expected<void> take_call(Frame frame);
   Expected<void> take_display(const Frame& frame);
   Expected<void> hold(Frame frame);
+  void perform(std::uint32_t id, Action action, std::size_t bytes);
   void pause_for(std::uint32_t id, Pending pending);
   void send_answers();
   void record(const Effect* effect);
@@ -90,6 +92,7 @@ class Call {
   Output stdout_;
   Output stderr_;
   CallEnd end_;
+  std::optional<std::uint32_t> approved_;
   std::uint64_t display_bytes_ = 0;
   std::uint64_t held_bytes_ = 0;
 

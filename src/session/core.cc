@@ -66,6 +66,7 @@ Expected<Session::Core::Turn> Session::Core::take_turn(const std::function<bool(
 void Session::Core::end_turn() {
   if (closed_) {
     guest_.end();
+    broker_ = {};
   }
   if (named_) {
     named_->unlock(/*stay_connected=*/guest_.is_awake());

@@ -123,7 +123,7 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
                        .hint = "Check whether it took effect before you try it again."});
   }
   if (const std::optional<Gate> gate = std::exchange(run.gate, {}); approved) {
-    driver.perform(gate->call_id, *std::move(approved));
+    driver.perform_approved(gate->call_id, *std::move(approved));
   } else if (gate) {
     driver.refuse(gate->call_id, {.message = cat("the call to ", gate->pending.tool, " was denied"),
                                   .hint = "A person refused it. Do not try it again unasked."});

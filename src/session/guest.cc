@@ -1,6 +1,7 @@
 #include "session/guest.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/errors.h"
 #include "tiers/tiers.h"
@@ -96,10 +97,7 @@ bool Guest::finish_call(const Usage& usage, bool interrupted) {
   if (recorded_ == nullptr) {
     return true;
   }
-  // The kernel counts another process's CPU time in ticks, so for a short call wall time is nearer.
-  constexpr double kTickMs = 4;
-  state_.history.replay_time += std::chrono::duration_cast<Duration>(
-      std::chrono::duration<double, std::milli>(std::min(usage.wall_ms, usage.cpu_ms + kTickMs)));
+  state_.history.replay_time += Duration(std::llround(usage.cpu_ms * 1e6));
   if (state_.history.complete || state_.run) {
     return true;
   }

@@ -52,7 +52,7 @@ void read_answer(Value answer, const Options& options, Result& result) {
   if (const Value& error = answer["error"]; !error.is_null()) {
     const auto field = [&](std::string_view name) { return std::string(error[name].text()); };
     result.error = GuestError{field("name"), field("message"), field("traceback"), field("hint")};
-    if (result.status == Status::kOutOfMemory && result.error->hint.empty()) {
+    if (result.status == Status::kOutOfMemory) {
       result.error->hint = memory_hint(options);
     }
   }

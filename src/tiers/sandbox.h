@@ -59,7 +59,7 @@ class Sandbox {
 
   /// The CPU time used so far, read from outside the guest.
   virtual Duration cpu_time() = 0;
-  /// Sets `peak_memory_bytes` and `fuel` for the last call.
+  /// Sets `peak_memory_bytes` and `fuel` for the last call, and may refine `cpu_ms`.
   virtual void fill_usage(Usage& usage) = 0;
 };
 

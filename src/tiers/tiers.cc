@@ -10,7 +10,7 @@ namespace cloche {
 Expected<std::unique_ptr<Sandbox>> start_sandbox(const Options& options) {
   if (options.tier == Tier::kWasm) {
     wasm::WorkerSpec spec = CLOCHE_TAKE(wasm::find_guest(options, {}, options.fuel.has_value()));
-    spec.reusable = options.reuse_workers;
+    spec.reuse = options.reuse_workers ? spec.reuse : wasm::Reuse::kNothing;
     return CLOCHE_TAKE(wasm::WasmSandbox::start(options, spec, nullptr));
   }
   return fail("the ", name_of(options.tier), " tier is not in this release of Cloche");

@@ -3,6 +3,7 @@
 //
 // A guest exports:
 //   memory
+//   __stack_pointer          its only mutable global; nor does it change its table
 //   _initialize()            once, while the image is built
 //   cloche_serve()           a frame is waiting: take it, act on it, and return
 //   cloche_fiber_main(slot)  the body of a fiber, in an instance of its own on the same memory

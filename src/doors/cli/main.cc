@@ -74,7 +74,10 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     std::string message = printable(error.what());
     std::ranges::replace(message, '\n', ' ');
-    return fail(message, " (see --help)");
+    const bool own_arguments = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
+                               chosen != nullptr && chosen->trailing != nullptr;
+    return fail(message, own_arguments ? "; the program's own arguments go after --" : "",
+                " (see --help)");
   }
   if (chosen == nullptr || !chosen->run) {
     std::fputs(app.help().c_str(), stderr);

@@ -59,8 +59,8 @@ Expected<std::string> unpack(const Value& column, std::uint64_t limit) {
 }
 
 Expected<void> prepare(Database& database, const std::string& folder) {
-  // With FULL, what a call has acknowledged outlasts a power cut too.
-  CLOCHE_TRY(database.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"));
+  // With EXTRA, what a call has acknowledged outlasts a power cut too.
+  CLOCHE_TRY(database.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA;"));
   const std::int64_t version =
       CLOCHE_TAKE(database.query("PRAGMA user_version")).at(0).at(0).integer();
   if (version > kSchemaVersion) {

@@ -7,6 +7,17 @@
 
 namespace cloche::wasm {
 
+/// What a worker may keep from one session to the next.
+enum class Reuse : std::uint8_t {
+  /// It serves one session, with no checkpoints, and so need not track changed pages.
+  kNothing,
+  /// Each session gets a new instance of the module.
+  kWorker,
+  /// The module is our own, and has no state outside its memory but the stack pointer. A new
+  /// instance would cost more than all the rest of a reset, since it fills its table lazily.
+  kInstance,
+};
+
 /// The worker's descriptor for its channel.
 constexpr int kChannelFd = 3;
 
@@ -69,6 +80,8 @@ struct Progress {
   /// Memory that differs from the image, or may.
   std::uint64_t private_bytes;
   std::uint64_t fuel_used;
+  /// In a kIdle, the CPU time since the last kBudget. The host can read it only in whole ticks.
+  std::int64_t cpu_used_ns;
   std::uint64_t live_fibers;
   /// Whether the guest has been refused memory during this call.
   std::uint64_t memory_refused;

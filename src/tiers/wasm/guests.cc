@@ -95,6 +95,7 @@ Expected<WorkerSpec> find_guest(const Options& options, std::string_view id, boo
   WorkerSpec spec{.metered = metered, .memory_limit = *options.memory};
   if (id.empty() || id == ours->id) {
     spec.guest_id = ours->id;
+    spec.reuse = Reuse::kInstance;
     spec.image = ours->stem + ".image";
     spec.code = cat(ours->stem, '.', variant_name(metered), ".cwasm");
     return spec;

@@ -92,7 +92,7 @@ class Pool {
 }  // namespace
 
 Expected<std::unique_ptr<WorkerProcess>> take_worker(const WorkerSpec& spec) {
-  while (auto worker = spec.reusable ? per_process<Pool>().take(spec) : nullptr) {
+  while (auto worker = spec.reuse != Reuse::kNothing ? per_process<Pool>().take(spec) : nullptr) {
     if (worker->is_quiet()) {
       return worker;
     }
@@ -101,7 +101,7 @@ Expected<std::unique_ptr<WorkerProcess>> take_worker(const WorkerSpec& spec) {
 }
 
 void return_worker(std::unique_ptr<WorkerProcess> worker) {
-  if (!worker->spec().reusable) {
+  if (worker->spec().reuse == Reuse::kNothing) {
     return;
   }
   worker->channel().queue(kReset, 0, {});

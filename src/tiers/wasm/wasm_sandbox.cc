@@ -54,23 +54,29 @@ WasmSandbox::~WasmSandbox() {
 Expected<std::unique_ptr<WasmSandbox>> WasmSandbox::start(
     const Options& options, const WorkerSpec& spec, History* history,
     const std::optional<Unfinished>& unfinished) {
-  std::unique_ptr<WasmSandbox> sandbox(new WasmSandbox(CLOCHE_TAKE(take_worker(spec)), history));
-  sandbox->channel().set_max_payload(options.max_message);
-  if (history == nullptr) {
-    return sandbox;
+  for (bool first_try = true;; first_try = false) {
+    std::unique_ptr<WasmSandbox> sandbox(new WasmSandbox(CLOCHE_TAKE(take_worker(spec)), history));
+    sandbox->channel().set_max_payload(options.max_message);
+    if (history == nullptr) {
+      return sandbox;
+    }
+    history->guest_id = spec.guest_id;
+    if (!history->checkpoint && history->frames.size() <= sizeof(cloche_frame_header)) {
+      history->restart(nullptr);
+      history->add_frame(CLOCHE_FRAME_RESEED, 0, {});
+      return sandbox;
+    }
+    const Duration patience =
+        std::chrono::seconds(30) + 10 * std::min(history->replay_time, 10 * options.timeout);
+    const auto replayed = sandbox->replay(unfinished, patience);
+    if (replayed) {
+      return sandbox;
+    }
+    // What killed the session's last worker may have been killing the pool's just then.
+    if (replayed.error().system_code != EPIPE || !first_try) {
+      return fail("cannot bring the session back: ", replayed.error().message);
+    }
   }
-  history->guest_id = spec.guest_id;
-  if (!history->checkpoint && history->frames.size() <= sizeof(cloche_frame_header)) {
-    history->restart(nullptr);
-    history->add_frame(CLOCHE_FRAME_RESEED, 0, {});
-    return sandbox;
-  }
-  const Duration patience =
-      std::chrono::seconds(30) + 10 * std::min(history->replay_time, 10 * options.timeout);
-  if (const auto replayed = sandbox->replay(unfinished, patience); !replayed) {
-    return fail("cannot bring the session back: ", replayed.error().message);
-  }
-  return sandbox;
 }
 
 Expected<void> WasmSandbox::replay(const std::optional<Unfinished>& unfinished, Duration patience) {
@@ -163,6 +169,9 @@ Death WasmSandbox::kill() {
 
 void WasmSandbox::fill_usage(Usage& usage) {
   usage.peak_memory_bytes = progress_.writable_bytes;
+  if (settled_) {
+    usage.cpu_ms = std::clamp(static_cast<double>(progress_.cpu_used_ns) / 1e6, 0.0, usage.wall_ms);
+  }
   if (metered()) {
     usage.fuel = progress_.fuel_used;
   }

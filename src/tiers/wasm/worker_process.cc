@@ -29,7 +29,7 @@ Expected<std::unique_ptr<WorkerProcess>> WorkerProcess::start(const std::string&
   static_assert(kChannelFd == 3);
   Process process = CLOCHE_TAKE(Process::start({
       .arguments = {program, spec.image, spec.code, spec.metered ? "metered" : "plain",
-                    cat(spec.memory_limit), spec.reusable ? "reusable" : "once", spec.guest_id},
+                    cat(spec.memory_limit), cat(static_cast<int>(spec.reuse)), spec.guest_id},
       .descriptors = {-1, -1, -1, theirs.get()},
   }));
   theirs.reset();
@@ -50,7 +50,7 @@ Expected<Frame> WorkerProcess::receive(Clock::time_point deadline) {
     return fail(kill().message);
   }
   if (!frame && frame.error().system_code == EPIPE) {
-    return fail(kill().message);
+    return Error{kill().message, EPIPE};
   }
   return frame;
 }

@@ -20,8 +20,7 @@ struct WorkerSpec {
   std::string code;
   bool metered = false;
   std::uint64_t memory_limit = 0;
-  /// False: it serves one session with no checkpoints, and so need not track changed pages.
-  bool reusable = true;
+  Reuse reuse = Reuse::kWorker;
 
   bool operator==(const WorkerSpec&) const = default;
 };
@@ -42,7 +41,8 @@ class WorkerProcess {
   const WorkerSpec& spec() const { return spec_; }
   Channel& channel() { return channel_; }
 
-  /// The next frame. If the worker has died, an error that says how.
+  /// The next frame. If the worker has died, an error that says how, with code EPIPE if it
+  /// gave no reason itself.
   Expected<Frame> receive(Clock::time_point deadline);
   /// The next frame of this type. Only kProgress frames may come before it.
   Expected<Frame> await(ControlFrame type, Clock::time_point deadline);

@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t kPreambleSize = 8;
 constexpr std::uint64_t kMemorySection = 5;
+constexpr std::uint64_t kGlobalSection = 6;
 constexpr std::uint64_t kDataSection = 11;
 constexpr std::uint64_t kDataCountSection = 12;
 
@@ -44,6 +45,23 @@ Expected<void> apply_segments(ByteReader section, std::string& memory) {
   return {};
 }
 
+/// Images, checkpoints and resets all count on a guest's whole state being in its memory.
+Expected<void> check_globals(ByteReader section) {
+  std::uint64_t mutable_globals = 0;
+  for (std::uint64_t left = CLOCHE_TAKE(number(section)); left > 0; --left) {
+    // A type, whether it is mutable, and `i32.const VALUE end`.
+    section.take(1);
+    mutable_globals += CLOCHE_TAKE(number(section));
+    if (section.take(1) != "\x41" || !section.read_varint() || section.take(1) != "\x0B") {
+      return malformed();
+    }
+  }
+  if (mutable_globals > 1) {
+    return fail("the module has a mutable global besides its stack pointer");
+  }
+  return {};
+}
+
 }  // namespace
 
 Expected<SplitModule> split_module(std::string_view linked) {
@@ -57,6 +75,9 @@ Expected<SplitModule> split_module(std::string_view linked) {
     if (kind == kMemorySection) {
       section.take(2);  // The count of memories, and whether there is a maximum.
       split.memory.resize(CLOCHE_TAKE(number(section)) * kWasmPage);
+    }
+    if (kind == kGlobalSection) {
+      CLOCHE_TRY(check_globals(section));
     }
     if (kind == kDataSection) {
       CLOCHE_TRY(apply_segments(section, split.memory));

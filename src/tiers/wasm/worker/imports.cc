@@ -173,6 +173,10 @@ void Worker::send(std::uint32_t type, std::uint32_t id, std::uint32_t address,
 }
 
 cloche_wait_outcome Worker::wait_for_host(std::int64_t timeout_ns) {
+  // An interrupt that has come already is for the call that this frame starts.
+  if (just_entered_) {
+    return CLOCHE_WAIT_FRAME;
+  }
   link::flush();
   const Clock::time_point deadline =
       timeout_ns < 0
@@ -191,7 +195,7 @@ cloche_wait_outcome Worker::wait_for_host(std::int64_t timeout_ns) {
       take_budget(*header);
     } else {
       // The host cancels open calls just after it interrupts, and the guest is to see that order.
-      return in_call_ && interrupts::take_for_wait() ? CLOCHE_WAIT_INTERRUPTED : CLOCHE_WAIT_FRAME;
+      return interrupts::take_for_wait() ? CLOCHE_WAIT_INTERRUPTED : CLOCHE_WAIT_FRAME;
     }
   }
 }
@@ -202,6 +206,7 @@ std::uint32_t Worker::wait(std::int64_t timeout_ns, std::uint32_t header_address
     link::die("the guest left a frame half taken");
   }
   const auto outcome = journal_.number(Event::kWait, [&] { return wait_for_host(timeout_ns); });
+  just_entered_ = false;
   if (outcome == CLOCHE_WAIT_FRAME) {
     while (!(announced_ = link::peek())) {
     }

@@ -79,6 +79,13 @@ bool Instance::run_fiber(std::uint32_t slot) {
   return finished;
 }
 
+std::int32_t Instance::stack_pointer() {
+  const wasmtime_extern_t global = find("__stack_pointer", WASMTIME_EXTERN_GLOBAL);
+  wasmtime_val_t value;
+  wasmtime_global_get(context_, &global.of.global, &value);
+  return value.of.i32;
+}
+
 void Instance::see_memory(std::uint64_t size) {
   const wasmtime_extern_t memory = find("memory", WASMTIME_EXTERN_MEMORY);
   if (std::uint64_t pages = wasmtime_memory_size(context_, &memory.of.memory);

@@ -28,6 +28,8 @@ class Instance {
   /// Starts `cloche_fiber_main(slot)` or goes on with it, until it yields. True if it has returned.
   bool run_fiber(std::uint32_t slot);
 
+  std::int32_t stack_pointer();
+
   /// Catches up with growth that another instance has made.
   void see_memory(std::uint64_t size);
 

@@ -1,4 +1,4 @@
-// cloche-worker IMAGE CODE (plain | metered) MEMORY_LIMIT (reusable | once) GUEST_ID
+// cloche-worker IMAGE CODE (plain | metered) MEMORY_LIMIT REUSE GUEST_ID
 //
 // The process that holds one wasm guest. It loads what it needs, confines itself, and only then
 // runs guest code or reads from the host.
@@ -48,9 +48,9 @@ void handle_faults(void (*handler)(int, siginfo_t*, void*), struct sigaction* pr
 [[noreturn]] void run() {
   const bool metered = std::string_view(program_arguments[3]) == "metered";
   const std::uint64_t limit = std::strtoull(program_arguments[4], nullptr, 10);
-  const bool reusable = std::string_view(program_arguments[5]) == "reusable";
+  const auto reuse = static_cast<Reuse>(std::strtoul(program_arguments[5], nullptr, 10));
 
-  auto memory = Memory::open(program_arguments[1], limit, reusable);
+  auto memory = Memory::open(program_arguments[1], limit, reuse != Reuse::kNothing);
   if (!memory) {
     link::die(memory.error().message);
   }
@@ -63,7 +63,7 @@ void handle_faults(void (*handler)(int, siginfo_t*, void*), struct sigaction* pr
 
   // A fault goes to the tracking of pages, then to Wasmtime, and last to the handler before it.
   handle_faults(on_fatal_fault, nullptr);
-  Worker worker(*memory, program_arguments[2], metered, *own_stack);
+  Worker worker(*memory, program_arguments[2], metered, reuse, *own_stack);
   handle_faults(on_fault, &wasmtime_action);
 
   if (const auto confined = confine_worker(kChannelFd, limit + kUncountedMappings); !confined) {

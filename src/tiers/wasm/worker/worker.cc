@@ -23,10 +23,12 @@ std::string take_bytes(const cloche_frame_header& header) {
 
 }  // namespace
 
-Worker::Worker(Memory& memory, const char* code_path, bool metered, const Mapping& stack)
+Worker::Worker(Memory& memory, const char* code_path, bool metered, Reuse reuse,
+               const Mapping& stack)
     : memory_(memory),
       stack_(stack),
       metered_(metered),
+      reuse_(reuse),
       shared_{memory, [this](std::uint64_t size) { return grant(size, fibers_.size()); }} {
   wasm_config_t* config = new_engine_config(metered);
   set_allocators(config, shared_);
@@ -68,6 +70,7 @@ void Worker::serve_guest(const cloche_frame_header& header) {
   if (in_call_ && !journal_.replaying()) {
     start_budget();
   }
+  just_entered_ = true;
   main_->call("cloche_serve");
   interrupts::disarm();
   if (announced_) {
@@ -118,6 +121,7 @@ void Worker::serve_control(const cloche_frame_header& header) {
 void Worker::take_budget(const cloche_frame_header& header) {
   budget_ = take_struct<Budget>();
   serial_ = header.id;
+  cpu_at_budget_ = read_clock(CLOCK_THREAD_CPUTIME_ID);
   journal_.set_recording(budget_.record != 0);
   start_backstop();
 }
@@ -139,9 +143,12 @@ void Worker::start_backstop() const {
 void Worker::reset() {
   budget_ = {UINT64_MAX, 0, 0};
   start_backstop();
-  // A new instance has new globals and tables, so nothing but the image carries over.
   fibers_.clear();
-  main_.reset();
+  // An instance's memory cannot shrink, and a corrupted guest may have moved its stack pointer.
+  if (main_ && (reuse_ != Reuse::kInstance || memory_.size() != memory_.image().memory_size ||
+                main_->stack_pointer() != first_stack_pointer_)) {
+    main_.reset();
+  }
   if (running_ != nullptr) {
     memory_.reset();
     // Only a session of some length can have used much of the stack.
@@ -151,7 +158,10 @@ void Worker::reset() {
       link::die("cannot discard the stack");
     }
   }
-  main_ = std::make_unique<Instance>(engine_.get(), main_pre_, Instance::Kind::kMain, metered_);
+  if (!main_) {
+    main_ = std::make_unique<Instance>(engine_.get(), main_pre_, Instance::Kind::kMain, metered_);
+    first_stack_pointer_ = reuse_ == Reuse::kInstance ? main_->stack_pointer() : 0;
+  }
   running_ = main_.get();
   journal_.restart();
   // The host sends the first frames of a session before it says whether it wants a journal.
@@ -202,6 +212,7 @@ void Worker::report(ControlFrame type, std::uint32_t id) {
       .writable_bytes = memory_.size() - memory_.image().read_only_size,
       .private_bytes = memory_.private_bytes(),
       .fuel_used = fuel_at_start_ - std::min(fuel_at_start_, running_->fuel()),
+      .cpu_used_ns = type == kIdle ? read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_at_budget_ : 0,
       .live_fibers = fibers_.size(),
       .memory_refused = memory_refused_ ? 1U : 0U,
   };

@@ -20,7 +20,7 @@ namespace cloche::wasm {
 class Worker {
  public:
   /// Loads the precompiled module at `code_path`. It runs no guest code yet.
-  Worker(Memory& memory, const char* code_path, bool metered, const Mapping& stack);
+  Worker(Memory& memory, const char* code_path, bool metered, Reuse reuse, const Mapping& stack);
   Worker(const Worker&) = delete;
 
   [[noreturn]] void serve();
@@ -55,6 +55,7 @@ class Worker {
   Memory& memory_;
   const Mapping& stack_;
   bool metered_;
+  Reuse reuse_;
   SharedMemory shared_;
   Owned<wasm_engine_t, wasm_engine_delete> engine_;
   InstancePre main_pre_;
@@ -63,15 +64,20 @@ class Worker {
   std::unique_ptr<Instance> main_;
   std::map<std::uint32_t, std::unique_ptr<Instance>> fibers_;
   Instance* running_ = nullptr;
+  std::int32_t first_stack_pointer_ = 0;
 
   Journal journal_;
   SteadyClock monotonic_{CLOCK_MONOTONIC};
-  SteadyClock cpu_{CLOCK_PROCESS_CPUTIME_ID};
+  /// While the backstop's timer is set, the process's own CPU clock moves only in ticks.
+  SteadyClock cpu_{CLOCK_THREAD_CPUTIME_ID};
 
   Budget budget_{};
   std::uint32_t serial_ = 0;
   std::uint64_t fuel_at_start_ = 0;
+  std::int64_t cpu_at_budget_ = 0;
   bool in_call_ = false;
+  /// The guest has yet to take the frame that it was entered for.
+  bool just_entered_ = false;
   bool memory_refused_ = false;
   /// The frame that `wait` has announced and `receive` has not taken.
   std::optional<cloche_frame_header> announced_;

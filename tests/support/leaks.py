@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import time
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -61,3 +62,22 @@ def cgroups():
 def held():
     processes = {f"process {pid}: {command}" for pid, command in live_children().items()}
     return processes | descriptors() | mounts() | cgroups()
+
+
+def workers(pid="self"):
+    """The wasm workers among a process's children."""
+    found = []
+    for child in children(pid):
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{child}/cmdline").read_text().partition("\0")[0].endswith("-worker"):
+                found.append(child)
+    return found
+
+
+def eventually(condition, seconds=20):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.01)
+    return value

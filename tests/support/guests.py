@@ -1,0 +1,85 @@
+"""The guests that the shared suites run on, and the same small programs in each one's language."""
+
+import dataclasses
+
+import pytest
+
+import cloche
+
+PYTHON = {
+    "spin": "while True: pass",
+    "spin_forever": "while True:\n try:\n  while True: pass\n except BaseException: pass",
+    "sleep": "import time\ntime.sleep({0})",
+    "print": "print({0!r})",
+    "print_many": "for i in range({0}): print('line', i)",
+    "count": "n = 0\nfor i in range({0}): n += i",
+    "allocate": "block = bytearray({0} << 20)\nlen(block) >> 20",
+    "hoard": "def hoard():\n m = []\n while True: m.append(bytearray(1 << 18))\nhoard()",
+    "recurse": "def down(): return down() + 1\ndown()",
+    "write": "with open({0!r}, 'wb') as f:\n for _ in range({1}): f.write(b'x' * 1024)",
+    "read": "open({0!r}).read()",
+    "remove": "import os\nos.remove({0!r})",
+    "set": "{0} = {1}",
+    "is_set": "{0!r} in globals()",
+    "fail": "raise ValueError('no luck')",
+    "random": "import random\nrandom.random()",
+    "now": "import time\ntime.time()",
+    "call": "{0}",
+    "catch": "try:\n outcome = {0}\nexcept ToolError as e:\n outcome = 'caught: ' + str(e)\noutcome",
+    "counter": "def count():\n n = 0\n while True:\n  n += 1\n  yield n\ncounter = count()",
+    "next": "next(counter)",
+}
+
+JAVASCRIPT = {
+    "spin": "for (;;) {{}}",
+    "sleep": "await new Promise((done) => setTimeout(done, {0} * 1000))",
+    "print": "console.log({0!r})",
+    "print_many": "for (let i = 0; i < {0}; i++) console.log('line', i)",
+    "count": "var n = 0; for (let i = 0; i < {0}; i++) n += i",
+    "allocate": "var block = new Uint8Array({0} << 20).fill(1); block.length >> 20",
+    "hoard": "(() => {{ const m = []; for (;;) m.push(new Uint8Array(1 << 18).fill(1)) }})()",
+    "recurse": "function down() {{ return down() + 1 }}\ndown()",
+    "write": "require('fs').writeFileSync({0!r}, 'x'.repeat({1} * 1024))",
+    "read": "require('fs').readFileSync({0!r}, 'utf8')",
+    "remove": "require('fs').unlinkSync({0!r})",
+    "set": "globalThis.{0} = {1};",
+    "is_set": "typeof {0} !== 'undefined'",
+    "fail": "throw new Error('no luck')",
+    "random": "Math.random()",
+    "now": "Date.now() / 1000",
+    "call": "(await {0})",
+    "catch": "var outcome; try {{ outcome = await {0} }} catch (e) {{ outcome = 'caught: ' + e.message }}\noutcome",
+    "counter": "var counter = (function* () {{ for (let n = 1; ; n++) yield n }})()",
+    "next": "counter.next().value",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Guest:
+    language: str
+    tier: str = "wasm"
+
+    def __str__(self):
+        return f"{self.tier}-{self.language}"
+
+    def code(self, program, *arguments):
+        programs = JAVASCRIPT if self.language == "javascript" else PYTHON
+        return programs[program].format(*arguments)
+
+    def session(self, **options):
+        return cloche.Session(language=self.language, tier=self.tier, **options)
+
+    def run(self, code, **options):
+        return cloche.run(code, language=self.language, tier=self.tier, **options)
+
+
+WASM_GUESTS = [Guest("python"), Guest("javascript"), Guest("micropython")]
+GUESTS = [*WASM_GUESTS]
+
+on_every_guest = pytest.mark.parametrize("guest", GUESTS, ids=str)
+on_wasm_guests = pytest.mark.parametrize("guest", WASM_GUESTS, ids=str)
+
+
+def value_of(result):
+    assert result.status == "ok", result
+    return result.value

@@ -3,6 +3,8 @@
 VENV := .venv/.installed
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 10
+SANITIZED_TESTS := $(addprefix tests/test_,cli.py store.py mounts.py http_policy.py)
 
 .PHONY: build run test wheel npm-package bench regrtest lint format sanitize setup setup-checks clean
 
@@ -37,6 +39,17 @@ regrtest: build
 
 lint: setup-checks build
 	$(PYTHON) tools/lint.py
+
+# The sanitized host uses the ordinary worker, whose wall would forbid a sanitizer's system calls.
+sanitize: export CLOCHE_RUNTIME_DIR := $(CURDIR)/build/libexec/cloche
+sanitize: setup-checks build
+	cmake --preset sanitize
+	cmake --build --preset sanitize --parallel $(JOBS)
+	build/sanitize/bin/cloche-tests --gtest_brief=1
+	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest -m 'not slow' $(SANITIZED_TESTS)
+	for fuzzer in build/sanitize/bin/fuzz-*; do \
+	  $$fuzzer -seed=1 -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -artifact_prefix=build/sanitize/ || exit 1; \
+	done
 
 format: setup-checks $(VENV)
 	$(PYTHON) tools/lint.py --format

@@ -14,6 +14,8 @@ get_target_property(options cloche-worker LINK_OPTIONS)
 list(REMOVE_ITEM options -static-libstdc++)
 set_property(TARGET cloche-worker PROPERTY LINK_OPTIONS ${options} -static-pie
              LINKER:--strip-debug,-z,pack-relative-relocs)
+# Rust's library names these in code that the worker never links; the linker would warn of them.
+target_link_options(cloche-worker PRIVATE LINKER:--wrap=getaddrinfo,--wrap=getpwuid_r)
 
 add_executable(cloche-compile compile_main.cc)
 target_link_libraries(cloche-compile PRIVATE cloche-wasm-shared ${wasmtime}/lib/libwasmtime-compiler.a)
@@ -25,3 +27,8 @@ install(TARGETS cloche-worker cloche-compile DESTINATION libexec/cloche COMPONEN
 
 add_executable(cloche-image image_main.cc linked_module.cc)
 target_link_libraries(cloche-image PRIVATE cloche-wasm-shared)
+
+cloche_third_party(host-licenses host_licenses)
+install(FILES ${host_licenses}/host.txt ${PROJECT_SOURCE_DIR}/LICENSE
+              ${PROJECT_SOURCE_DIR}/THIRD_PARTY_NOTICES.md
+        DESTINATION libexec/cloche/licenses COMPONENT runtime)

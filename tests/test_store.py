@@ -222,16 +222,17 @@ def test_a_damaged_or_newer_store_is_refused_with_its_cause(state):
         assert "too new" in refusal("sessions", "list")
 
 
-WRITER = """
-import cloche, os, sys
-session = cloche.Session(name="s", language="micropython", tools={"effect": lambda n: os.write(1, b"e%d " % n)})
-os.write(1, b"\\n")
-while True:
-    n = session.run("n += 1; effect(n); log.append(n); pad = bytes([n % 256]) * 50000; n").value
-    os.write(1, b"a%d " % n)
-    if n % 3 == 0:
-        session.sleep()
-"""
+def write_until_killed():
+    def effect(n: int) -> None:
+        os.write(1, b"e%d\n" % n)
+
+    session = cloche.Session(name="s", tools=[effect])
+    os.write(1, b"\n")
+    while True:
+        n = session.run("n += 1; effect(n); log.append(n); pad = bytes([n % 256]) * 50000; n").value
+        os.write(1, b"a%d\n" % n)
+        if n % 3 == 0:
+            session.sleep()
 
 
 @pytest.mark.slow
@@ -244,13 +245,16 @@ def test_200_kills_during_writes_lose_nothing_that_was_acknowledged(state):
         if (child := os.fork()) == 0:
             try:
                 os.dup2(writing, 1)
-                exec(WRITER, {})
+                write_until_killed()
             finally:
                 os._exit(1)
         os.close(writing)
         with open(reading) as pipe:
             assert pipe.readline() == "\n"
-            time.sleep(choices.uniform(0, 0.04))
+            # The time to the first effect is that of a save or two, however fast this disk is.
+            start = time.monotonic()
+            events.append(pipe.readline().strip())
+            time.sleep(choices.uniform(0, 3) * (time.monotonic() - start))
             os.kill(child, signal.SIGKILL)
             assert os.waitpid(child, 0)[1] == signal.SIGKILL
             events += pipe.read().split()

@@ -3,9 +3,8 @@
 import asyncio
 import time
 
-import pytest
-
 import cloche
+import pytest
 from support.guests import on_every_guest, on_wasm_guests, value_of
 
 

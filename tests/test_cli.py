@@ -6,7 +6,6 @@ import signal
 import subprocess
 
 import pytest
-
 from support.cli import CLOCHE, cloche, run_json
 
 

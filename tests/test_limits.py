@@ -2,9 +2,8 @@
 
 import time
 
-import pytest
-
 import cloche
+import pytest
 from support.guests import Guest, on_every_guest, on_wasm_guests, value_of
 
 # Far below the 30 s and more that these programs would take if nothing stopped them.
@@ -103,7 +102,8 @@ def test_running_out_of_fuel_rolls_the_cell_back(guest):
 
 
 def test_threads_share_the_calls_fuel():
-    code = "import threading\ndef spin():\n while True: pass\nt = threading.Thread(target=spin)\nt.start()\nt.join()"
+    code = "import threading\ndef spin():\n while True: pass\n"
+    code += "thread = threading.Thread(target=spin); thread.start(); thread.join()"
     assert cloche.run(code, fuel=10**8).status == "out_of_fuel"
 
 

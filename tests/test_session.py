@@ -5,9 +5,8 @@ import os
 import signal
 import threading
 
-import pytest
-
 import cloche
+import pytest
 from support.guests import on_every_guest, on_wasm_guests, value_of
 from support.leaks import eventually, workers
 

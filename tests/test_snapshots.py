@@ -4,9 +4,8 @@ import os
 import random
 import time
 
-import pytest
-
 import cloche
+import pytest
 from support.guests import on_wasm_guests, value_of
 from support.leaks import eventually, workers
 

@@ -14,9 +14,8 @@ import sys
 import time
 from pathlib import Path
 
-import pytest
-
 import cloche
+import pytest
 from support.cli import CLOCHE, ROOT, run_json
 from support.cli import cloche as command
 from support.guests import value_of

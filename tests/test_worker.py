@@ -12,7 +12,6 @@ import tempfile
 from pathlib import Path
 
 import pytest
-
 from support.cli import CLOCHE, ROOT
 from support.leaks import children, eventually, live_children
 

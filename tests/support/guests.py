@@ -2,9 +2,8 @@
 
 import dataclasses
 
-import pytest
-
 import cloche
+import pytest
 
 PYTHON = {
     "spin": "while True: pass",
@@ -25,7 +24,7 @@ PYTHON = {
     "random": "import random\nrandom.random()",
     "now": "import time\ntime.time()",
     "call": "{0}",
-    "catch": "try:\n outcome = {0}\nexcept ToolError as e:\n outcome = 'caught: ' + str(e)\noutcome",
+    "catch": "try:\n got = {0}\nexcept ToolError as e:\n got = 'caught: ' + str(e)\ngot",
     "counter": "def count():\n n = 0\n while True:\n  n += 1\n  yield n\ncounter = count()",
     "next": "next(counter)",
 }
@@ -48,7 +47,7 @@ JAVASCRIPT = {
     "random": "Math.random()",
     "now": "Date.now() / 1000",
     "call": "(await {0})",
-    "catch": "var outcome; try {{ outcome = await {0} }} catch (e) {{ outcome = 'caught: ' + e.message }}\noutcome",
+    "catch": "await (async () => {0})().catch((e) => 'caught: ' + e.message)",
     "counter": "var counter = (function* () {{ for (let n = 1; ; n++) yield n }})()",
     "next": "counter.next().value",
 }

@@ -126,6 +126,18 @@ def test_it_ends_quietly_when_its_reader_leaves():
         assert process.stderr.read() == b""
 
 
+def test_output_that_cannot_be_written_is_a_fault():
+    script = f"'{CLOCHE}' run -c 'print(1)' 2>&1 > /dev/full; echo $?"
+    assert subprocess.check_output(["sh", "-c", script]).endswith(b"No space left on device\n125\n")
+
+
+def test_closed_streams_are_empty():
+    script = (
+        f"'{CLOCHE}' run -c 'import sys; print(1); sys.exit(7 + len(sys.stdin.read()))' <&- >&-"
+    )
+    assert subprocess.call(["sh", "-c", script]) == 7
+
+
 def test_the_hosts_environment_is_not_inherited():
     result = run_json(
         "import os; dict(os.environ)", "--env", "A=b=c", env={**os.environ, "PRIVATE": "x"}

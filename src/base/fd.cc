@@ -110,7 +110,17 @@ Expected<std::pair<Fd, Fd>> socket_pair() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return errno_error("cannot make a socket pair");
   }
-  return std::pair(Fd(ends[0]), Fd(ends[1]));
+  std::pair pair(Fd{ends[0]}, Fd{ends[1]});
+  // A program that has closed its standard streams may still print, and must not print to a guest.
+  for (Fd* end : {&pair.first, &pair.second}) {
+    if (end->get() <= STDERR_FILENO) {
+      end->reset(::fcntl(end->get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    }
+    if (!*end) {
+      return errno_error("cannot make a socket pair");
+    }
+  }
+  return pair;
 }
 
 Expected<Wakeup> Wakeup::create() {

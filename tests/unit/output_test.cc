@@ -55,7 +55,7 @@ std::string shown(bool is_terminal, std::initializer_list<std::string_view> piec
   auto [reading, writing] = *socket_pair();
   cli::GuestOutput output(writing.get(), is_terminal);
   for (const std::string_view piece : pieces) {
-    output.write(piece);
+    EXPECT_TRUE(output.write(piece));
   }
   writing.reset();
   return *read_all(reading.get(), 1000, "the output");

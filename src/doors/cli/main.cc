@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -43,6 +46,15 @@ void add_command(CLI::App& parent, const Subcommand& command, const Subcommand*&
     add_command(app, inner, chosen);
   }
   app.require_subcommand(0, 1);
+}
+
+/// Otherwise the next file to be opened would stand in for a closed stream, and get its output.
+void fill_closed_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) != stream) {
+      ::_exit(kOwnFault);
+    }
+  }
 }
 
 Expected<int> dispatch(std::vector<std::string> arguments) {
@@ -95,6 +107,7 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
 }  // namespace cloche::cli
 
 int main(int count, char** arguments) {
+  cloche::cli::fill_closed_streams();
   const auto status = cloche::cli::dispatch({arguments + 1, arguments + count});
   if (!status) {
     std::fprintf(stderr, "cloche: %s\n", status.error().message.c_str());

@@ -48,7 +48,9 @@ std::string prompt_of(Language language) {
   }
 }
 
-void tell(std::string_view text) { GuestOutput(STDERR_FILENO).write(to_valid_utf8(text)); }
+void tell(std::string_view text) {
+  static_cast<void>(GuestOutput(STDERR_FILENO).write(to_valid_utf8(text)));
+}
 
 class Repl {
  public:
@@ -146,7 +148,7 @@ class Repl {
   }
 
   void write(Stream stream, std::string_view bytes) {
-    outputs_.at(static_cast<std::size_t>(stream)).write(bytes);
+    static_cast<void>(outputs_.at(static_cast<std::size_t>(stream)).write(bytes));
     within_line_ = bytes.empty() ? within_line_ : !bytes.ends_with('\n');
   }
 

@@ -73,11 +73,12 @@ Expected<int> run_program(const RunFlags& flags) {
                   .should_interrupt = [] { return stop_requested.load(); },
                   .stdin_fd = flags.file == "-" ? -1 : STDIN_FILENO};
   std::array outputs{GuestOutput(STDOUT_FILENO), GuestOutput(STDERR_FILENO)};
-  bool reader_left = false;
+  std::optional<Error> output_fault;
   if (!flags.json) {
     call.on_output = [&](Stream stream, std::string_view bytes) {
-      if (!outputs.at(static_cast<std::size_t>(stream)).write(bytes)) {
-        reader_left = true;
+      if (const auto written = outputs.at(static_cast<std::size_t>(stream)).write(bytes);
+          !written) {
+        output_fault = written.error();
         stop_requested = true;
       }
     };
@@ -93,8 +94,11 @@ Expected<int> run_program(const RunFlags& flags) {
       CLOCHE_TAKE(stored ? run_in_session(source, flags, std::move(options),
                                           by_ending || flags.session.language, call)
                          : run(source, std::move(options), call));
-  if (reader_left) {
+  if (output_fault && output_fault->system_code == EPIPE) {
     return kBrokenPipe;
+  }
+  if (output_fault) {
+    return system_error(output_fault->system_code, "cannot pass the program's output on");
   }
   if (flags.json) {
     CLOCHE_TRY(write_all(STDOUT_FILENO, to_json(result) + '\n'));

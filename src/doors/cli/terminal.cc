@@ -32,9 +32,9 @@ std::size_t harmless_sequence(std::string_view text) {
 
 GuestOutput::GuestOutput(int fd) : GuestOutput(fd, ::isatty(fd) != 0) {}
 
-bool GuestOutput::write(std::string_view bytes) {
+Expected<void> GuestOutput::write(std::string_view bytes) {
   if (!is_terminal_) {
-    return static_cast<bool>(write_all(fd_, bytes));
+    return write_all(fd_, bytes);
   }
   const std::string joined = std::exchange(pending_, {}).append(bytes);
   std::string shown;
@@ -49,7 +49,7 @@ bool GuestOutput::write(std::string_view bytes) {
     shown += harmless > 0 ? std::string(piece) : printable(piece);
     rest.remove_prefix(piece.size());
   }
-  return static_cast<bool>(write_all(fd_, shown));
+  return write_all(fd_, shown);
 }
 
 void report_error(const Result& result) {
@@ -70,7 +70,7 @@ void report_error(const Result& result) {
   if (result.state == State::kRolledBack) {
     text += "cloche: the session is back to how it was before this call\n";
   }
-  GuestOutput(STDERR_FILENO).write(to_valid_utf8(text));
+  static_cast<void>(GuestOutput(STDERR_FILENO).write(to_valid_utf8(text)));
 }
 
 }  // namespace cloche::cli

@@ -16,8 +16,8 @@ class GuestOutput {
   GuestOutput(int fd, bool is_terminal) : fd_(fd), is_terminal_(is_terminal) {}
   explicit GuestOutput(int fd);
 
-  /// False if nobody reads any more. `bytes` must not end within a UTF-8 character.
-  bool write(std::string_view bytes);
+  /// `bytes` must not end within a UTF-8 character.
+  Expected<void> write(std::string_view bytes);
 
  private:
   int fd_;

@@ -133,10 +133,11 @@ def nested(step):
         nested("map(str, {})") + "list(a)",
         "eval('[' * 70_000 + ']' * 70_000)",
         "exec('(' * 30_000 + 'x' + ',)' * 30_000 + ' = 1')",
+        "import json; json.loads('[' * 100_000)",
         "import ure; ure.compile('(?:' * 100_000)",
         "import re; re.match('(a|b)*c', 'a' * 1_000_000)",
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_deep_recursion_is_an_exception(session, code):
     cell = session()

@@ -23,6 +23,9 @@ def start_call(request: list[object], /) -> int:
 def next_answered(seconds: float | None, /) -> int:
     """Wait for any call's answer. Returns the call's id, or 0 if the time has passed."""
 
+def parse_json(text: str, /) -> Any:
+    """Raises ValueError with the problem and its position."""
+
 def take_answer(call: int, /) -> tuple[bool, Any]: ...
 def cancel_call(call: int, /) -> None: ...
 def sleep(seconds: float, /) -> None: ...

@@ -28,7 +28,8 @@ mp_lexer_t* mp_lexer_new_from_file(qstr filename) {
 }
 
 bool mp_port_find_method(mp_obj_t object, qstr name, mp_obj_t* found) {
-  if (!mp_obj_is_str(object) && !mp_obj_is_int(object) && !mp_obj_is_float(object)) {
+  if (!mp_obj_is_str(object) && !mp_obj_is_int(object) && !mp_obj_is_float(object) &&
+      !mp_obj_is_type(object, &mp_type_ordereddict)) {
     return false;
   }
   const mp_obj_t arguments[] = {object, MP_OBJ_NEW_QSTR(name)};

@@ -79,6 +79,7 @@ bool interpreter_boot(void) {
   add_code_functions(native);
   add_file_functions(native);
   add_host_functions(native);
+  add_json_functions(native);
   add_os_functions(native);
   mp_obj_list_append(mp_sys_path, mp_obj_new_str_from_cstr(LIBRARY));
   heap_roots.driver =

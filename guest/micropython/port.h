@@ -52,6 +52,7 @@ int64_t monotonic_ns(void);
 void add_file_functions(mp_obj_t module);
 void add_os_functions(mp_obj_t module);
 void add_host_functions(mp_obj_t module);
+void add_json_functions(mp_obj_t module);
 void add_code_functions(mp_obj_t module);
 
 static inline void add_function(mp_obj_t module, const char* name, const void* function) {

@@ -7,10 +7,14 @@ output=$(realpath -m "$2")
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-cmake --install "$1" --component runtime --strip --prefix "$stage/runtime" >/dev/null
-cp -r "$sdk"/{package.json,README.md,dist} "$sdk/../../LICENSE" "$stage"
-mkdir -p "$output"
-cd "$stage"
+cmake --install "$1" --component runtime --strip --prefix "$stage/package/runtime" >/dev/null
+cp -r "$sdk"/{package.json,README.md,dist} "$sdk/../../LICENSE" "$stage/package"
+cd "$stage/package"
 npm pkg delete devDependencies
 npm pkg set bin.cloche=runtime/bin/cloche 'os[]=linux' "cpu[]=$(node -p process.arch)"
-echo "$output/$(npm pack --loglevel=error --pack-destination "$output")"
+
+# `npm pack` writes the same format, but its gzip level takes minutes on the precompiled guests.
+mkdir -p "$output"
+tarball=$output/cloche-$(node -p 'require("./package.json").version').tgz
+tar -C "$stage" --owner=0 --group=0 --sort=name -cf - package | gzip -4 -n >"$tarball"
+echo "$tarball"

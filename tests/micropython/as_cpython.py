@@ -19,7 +19,7 @@ def attempt(function):
     try:
         return function()
     except OSError as error:
-        return type(error).__name__, error.strerror, error.filename
+        return type(error).__name__, error.errno, error.strerror, error.filename
     except Exception as error:
         return type(error).__name__
 
@@ -99,6 +99,18 @@ def text():
     print(time.strftime("%Y-%m-%d %H:%M %a", time.gmtime(1709208000)), time.gmtime(0)[:8])
 
 
+def json_reader():
+    print(json.loads(r' {"a": [1, -0.5e+2, 1E2, true, null, {}, []], "\ud83d\ude00\n\/é": NaN} '))
+    print(json.loads(b"[-Infinity, 123456789012345678901234567890]"), len(json.loads(r'"\ud800"')))
+    for bad in ['{"é": }', "[1 2]", '{"a" 1}', "{1: 2}", "", "01", "1.", "-", "[1]\n x", "tru"]:
+        try:
+            print("accepted", json.loads(bad))
+        except json.JSONDecodeError as error:
+            print(error)
+    for bad in ["[1,]", '{"a": 1,}', '"open', '"\n"', r'"\x"', r'"\u12"', "1\0", '"\\']:
+        print(attempt(functools.partial(json.loads, bad)))
+
+
 def files():
     os.makedirs("a/b", exist_ok=True)
     with open("a/b/c.txt", "wb") as file:
@@ -144,10 +156,10 @@ async def tasks():
     print([[await asyncio.sleep(0, x * y) for x in (1, 2)] for y in (3, 4)])
     try:
         await asyncio.wait_for(asyncio.sleep(60), 0.01)
-    except asyncio.TimeoutError:  # noqa: UP041 - MicroPython has no built-in of that name.
+    except TimeoutError:
         print("timed out")
 
 
-for part in (dicts, sorting, floats, containers, iterators, text, files, randomness):
+for part in (dicts, sorting, floats, containers, iterators, text, json_reader, files, randomness):
     part()
 asyncio.run(tasks())

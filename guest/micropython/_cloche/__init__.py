@@ -54,6 +54,8 @@ def reseed() -> None:
 def _add_builtins() -> None:
     added = {
         "ModuleNotFoundError": ImportError,
+        "ConnectionError": files.error_class("ConnectionError"),
+        "TimeoutError": files.error_class("TimeoutError"),
         "Opaque": values.Opaque,
         "ToolError": calls.ToolError,
         "exit": sys.exit,

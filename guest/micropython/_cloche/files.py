@@ -3,6 +3,8 @@
 import errno
 import sys
 
+import uerrno
+
 import _native
 
 TYPE_CHECKING = False
@@ -23,22 +25,23 @@ class _DescribedError(OSError):
         return f"[Errno {self.errno}] {self.strerror}{path}"
 
 
-def _error_class(name: str) -> type[OSError]:
+def error_class(name: str) -> type[OSError]:
     return type(name, (_DescribedError,), {})
 
 
-_OTHER_ERROR = _error_class("OSError")
+_OTHER_ERROR = error_class("OSError")
 OS_ERRORS = {
-    errno.EACCES: _error_class("PermissionError"),
-    errno.EEXIST: _error_class("FileExistsError"),
-    errno.EISDIR: _error_class("IsADirectoryError"),
-    errno.ENOENT: _error_class("FileNotFoundError"),
-    errno.ENOTDIR: _error_class("NotADirectoryError"),
+    errno.EACCES: error_class("PermissionError"),
+    errno.EEXIST: error_class("FileExistsError"),
+    errno.EISDIR: error_class("IsADirectoryError"),
+    errno.ENOENT: error_class("FileNotFoundError"),
+    errno.ENOTDIR: error_class("NotADirectoryError"),
 }
 OS_ERRORS[errno.EPERM] = OS_ERRORS[errno.EACCES]
 
 
-def os_error(code: int, description: str, path: str | None) -> OSError:
+def os_error(wasi_code: int, description: str, path: str | None) -> OSError:
+    code = getattr(errno, uerrno.errorcode.get(wasi_code, "EIO"))
     return OS_ERRORS.get(code, _OTHER_ERROR)(code, description, path)
 
 

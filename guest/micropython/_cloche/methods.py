@@ -1,5 +1,7 @@
 """Common methods of built-in types that MicroPython lacks. They are looked up when its own fail."""
 
+from ucollections import OrderedDict
+
 
 def format_value(value: object, specification: str = "") -> str:
     return ("{:" + specification + "}").format(value)
@@ -15,6 +17,10 @@ def _zfill(text: str, width: int) -> str:
     return sign + "0" * (width - len(text)) + text[len(sign) :]
 
 
+def _move_to_end(table: dict[object, object], key: object) -> None:
+    table[key] = table.pop(key)
+
+
 _METHODS: dict[type, dict[str, object]] = {
     str: {
         "capitalize": lambda text: text[:1].upper() + text[1:].lower(),
@@ -27,6 +33,7 @@ _METHODS: dict[type, dict[str, object]] = {
         "title": _title,
         "zfill": _zfill,
     },
+    OrderedDict: {"move_to_end": _move_to_end},
     int: {"bit_length": lambda number: len(bin(number).lstrip("-0b"))},
     float: {"is_integer": lambda number: number % 1 == 0},
 }

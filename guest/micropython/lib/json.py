@@ -1,17 +1,36 @@
-"""MicroPython's JSON reader, and a writer with CPython's options and errors."""
+"""JSON, with CPython's common options and its errors."""
 
 import ujson
+
+import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import IO, Any
 
-JSONDecodeError = ValueError
-load = ujson.load
-loads = ujson.loads
-
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+
+
+class JSONDecodeError(ValueError):
+    def __init__(self, msg: str, doc: str, pos: int) -> None:
+        before = doc[:pos]
+        self.msg, self.doc, self.pos = msg, doc, pos
+        self.lineno, self.colno = before.count("\n") + 1, pos - before.rfind("\n")
+        super().__init__(f"{msg}: line {self.lineno} column {self.colno} (char {pos})")
+
+
+def loads(text: str | bytes) -> Any:
+    document = text if isinstance(text, str) else text.decode().removeprefix("\ufeff")
+    try:
+        return _native.parse_json(document)
+    except ValueError as error:
+        problem, position = error.args
+    raise JSONDecodeError(problem, document, position)
+
+
+def load(file: IO[Any]) -> Any:
+    return loads(file.read())
 
 
 def _escape(letter: str) -> str:

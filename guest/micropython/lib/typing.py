@@ -11,6 +11,15 @@ class _Anything:
         return self
 
 
+class _GenericBase:
+    def __getitem__(self, parameters: object) -> type:
+        return object
+
+
+Generic = _GenericBase()
+Protocol = object
+
+
 def cast(kind: object, value: object) -> object:
     return value
 
@@ -19,4 +28,4 @@ def __getattr__(name: str) -> object:
     # These make classes with behaviour, for which a placeholder would go wrong silently.
     if name in ("NamedTuple", "TypedDict") or not name[0].isupper():
         raise AttributeError(f"module 'typing' has no attribute '{name}'")
-    return object if name == "Protocol" else _Anything()
+    return _Anything()

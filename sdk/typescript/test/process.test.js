@@ -13,10 +13,11 @@ test("an open session does not keep Node alive", async () => {
 
 test("a server that dies is a clear error, and the next session starts another", async () => {
   const code = `
-    import { subscribe } from "node:diagnostics_channel";
+    import { ChildProcess } from "node:child_process";
     import { run, Session } from "cloche";
     let server;
-    subscribe("child_process", (event) => (server = event.process));
+    const { ref } = ChildProcess.prototype;
+    ChildProcess.prototype.ref = function () { ref.call((server = this)); };
     const session = await Session.open();
     const onOutput = () => server.kill("SIGKILL");
     const show = (error) => console.log(error.name, error.message);

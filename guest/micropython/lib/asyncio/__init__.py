@@ -1,12 +1,12 @@
 """MicroPython's asyncio, without streams, and with what programs for CPython use most."""
 
+import builtins
 from collections import deque
 
 from . import core
 from .core import (
     CancelledError,
     Task,
-    TimeoutError,
     create_task,
     current_task,
     get_event_loop,
@@ -40,6 +40,9 @@ __all__ = [
     "sleep_ms",
     "wait_for",
 ]
+
+# As in CPython, it is the built-in class.
+TimeoutError = core.TimeoutError = builtins.TimeoutError
 
 
 async def sleep(delay: float, result: object = None) -> object:

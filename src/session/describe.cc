@@ -29,7 +29,10 @@ std::string_view wasm_runtime(Language language) {
            "addons.";
   }
   if (language == Language::kMicroPython) {
-    return "MicroPython: most of Python's syntax, and a small part of its standard library.\n"
+    return "MicroPython: Python without `match`, `[*a]` or `{**d}`. Top-level await works.\n"
+           "- The only modules, each with its common parts: asyncio, base64, collections,"
+           " functools, hashlib (sha256), heapq, io, itertools, json, math, os, random, re (no"
+           " flags, \\b, named groups or look-around), string, struct, sys, time, typing.\n"
            "- Absent: subprocesses, threads, sockets and packages from PyPI.";
   }
   return "CPython 3.13 with its standard library. Top-level await works; threads run in turn.\n"
@@ -85,7 +88,7 @@ std::string listed(const std::vector<std::string>& items) {
 }
 
 std::string describe_network(const Options& options) {
-  if (options.allow_hosts.empty()) {
+  if (options.allow_hosts.empty() || options.language == Language::kMicroPython) {
     return "- Network: none.\n";
   }
   std::string_view clients;

@@ -208,7 +208,8 @@ def test_async_tools_run_at_once_and_need_await(session):
 
 
 def test_a_tool_refuses_what_cannot_cross(session):
-    cell = session(tools=[{"name": "keep"}])
+    # A tool may have the name of a built-in that the guest's own code uses.
+    cell = session(tools=[{"name": "keep"}, {"name": "list"}])
     assert cell("keep(len)")["error"]["name"] == "TypeError"
     assert cell("a = []; a.append(a); keep(a)")["error"]["name"] == "ValueError"
 
@@ -227,7 +228,7 @@ def test_sessions_draw_different_numbers_unless_seeded(session):
 
 
 def test_completion(session):
-    cell = session(tools=[{"name": "price"}])
+    cell = session(tools=[{"name": "price"}, {"name": "find", "group": "shop"}])
     cell("prime = 'x'")
 
     def complete(code):
@@ -235,3 +236,4 @@ def test_completion(session):
 
     assert complete("'é', pri") == {"matches": ["price", "prime", "print"], "start": 5, "end": 8}
     assert complete("prime.up")["matches"] == ["upper"]
+    assert complete("shop.")["matches"] == ["find"]

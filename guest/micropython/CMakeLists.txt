@@ -28,5 +28,5 @@ cloche_add_guest(
   LINK ${micropython}/lib/libmicropython.a -lsetjmp
   POSTPROCESS ${CMAKE_CURRENT_SOURCE_DIR}/rewrite.sh ${binaryen}/node_modules/.bin/wasm-opt
   DEPENDS ${root}.stamp)
-install(FILES ${micropython}/LICENSE DESTINATION share/licenses/cloche/micropython
+install(FILES ${micropython}/LICENSE DESTINATION libexec/cloche/licenses RENAME micropython.txt
         COMPONENT runtime)

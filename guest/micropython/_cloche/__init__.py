@@ -8,11 +8,12 @@ import urandom
 
 import _native
 
-from . import calls, files, tools, values
+from . import tools
+from .additions import ADDED_BUILTINS
 from .cells import decode_source, run, with_opaque_value
 from .completion import complete
 from .files import open_file, os_error
-from .methods import find_method, format_value
+from .methods import find_method
 from .values import from_tagged, to_tagged
 
 TYPE_CHECKING = False
@@ -51,22 +52,5 @@ def reseed() -> None:
         urandom.seed(int.from_bytes(_native.urandom(4), "little"))
 
 
-def _add_builtins() -> None:
-    added = {
-        "ModuleNotFoundError": ImportError,
-        "ConnectionError": files.error_class("ConnectionError"),
-        "TimeoutError": files.error_class("TimeoutError"),
-        "Opaque": values.Opaque,
-        "ToolError": calls.ToolError,
-        "exit": sys.exit,
-        "format": format_value,
-        "input": files.read_line,
-        "print": files.print_values,
-    }
-    for name, value in added.items():
-        setattr(builtins, name, value)
-    for kind in files.OS_ERRORS.values():
-        setattr(builtins, kind.__name__, kind)
-
-
-_add_builtins()
+for _name, _value in ADDED_BUILTINS.items():
+    setattr(builtins, _name, _value)

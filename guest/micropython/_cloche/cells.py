@@ -67,7 +67,8 @@ def _evaluate(request: dict[str, Any]) -> dict[str, object]:
         code = decode_source(code)
     filename = _enter_script(script) if script else _name_cell(code)
     _sources[filename] = code
-    __main__.__dict__.update(request.get("inputs") or {})
+    for name, given in (request.get("inputs") or {}).items():
+        setattr(__main__, name, given)
     function, awaits = _native.compile_cell(code, filename)
 
     def execute() -> dict[str, object]:

@@ -4,7 +4,7 @@ import builtins
 
 import __main__
 
-from . import tools
+from .additions import ADDED_BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,12 +19,9 @@ _KEYWORDS = (
 
 def _candidates(owners: list[str]) -> list[str]:
     if not owners:
-        return dir(__main__) + dir(builtins) + tools.installed() + _KEYWORDS.split()
+        return dir(__main__) + dir(builtins) + list(ADDED_BUILTINS) + _KEYWORDS.split()
     try:
-        value = getattr(__main__ if hasattr(__main__, owners[0]) else builtins, owners[0])
-        for name in owners[1:]:
-            value = getattr(value, name)
-        return dir(value)
+        return dir(eval(".".join(owners), __main__.__dict__))
     except Exception:
         return []
 

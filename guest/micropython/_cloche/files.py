@@ -29,6 +29,7 @@ def error_class(name: str) -> type[OSError]:
     return type(name, (_DescribedError,), {})
 
 
+TIMEOUT_ERROR = error_class("TimeoutError")
 _OTHER_ERROR = error_class("OSError")
 OS_ERRORS = {
     errno.EACCES: error_class("PermissionError"),

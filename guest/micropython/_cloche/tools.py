@@ -1,8 +1,8 @@
 """Gives the user's code a function for each of the host's tools."""
 
-import builtins
+import __main__
 
-from .calls import Call, ToolError, receive
+from .calls import Call, receive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 # The async calls of this cell that have not started, with their tools' names.
 unawaited: dict[Call, str] = {}
-# The built-ins that tools have added (None) or replaced.
-_replaced: dict[str, object] = {}
+# The globals that the last `install` made.
+_added: dict[str, object] = {}
 
 
 class ToolGroup:
@@ -59,22 +59,7 @@ def _asynchronous(name: str, identifier: str) -> Callable[..., object]:
     return tool
 
 
-def _withdraw() -> None:
-    for name, original in _replaced.items():
-        # MicroPython cannot delete a built-in.
-        setattr(builtins, name, _withdrawn(name) if original is None else original)
-    _replaced.clear()
-
-
-def _withdrawn(name: str) -> Callable[..., object]:
-    def tool(*args: object, **kwargs: object) -> object:
-        raise ToolError(f"this session no longer has the tool {name}")
-
-    return tool
-
-
 def install(descriptions: list[dict[str, Any]]) -> None:
-    _withdraw()
     by_name: dict[str, object] = {}
     names: dict[str, object] = {"tools": by_name}
     for entry in descriptions:
@@ -86,11 +71,13 @@ def install(descriptions: list[dict[str, Any]]) -> None:
             setattr(names.setdefault(group, ToolGroup()), identifier, function)
         else:
             names[identifier] = function
+    scope = __main__.__dict__
+    for name, value in _added.items():
+        if scope.get(name) is value:
+            del scope[name]
+    # A name that the user has taken over stays the user's.
     for name, value in names.items():
-        _replaced[name] = getattr(builtins, name, None)
-        setattr(builtins, name, value)
-
-
-def installed() -> list[str]:
-    """The global names that tools have added, which `dir(builtins)` leaves out."""
-    return list(_replaced)
+        if name not in scope:
+            setattr(__main__, name, value)
+    _added.clear()
+    _added.update(names)

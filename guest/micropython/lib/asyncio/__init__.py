@@ -1,7 +1,8 @@
 """MicroPython's asyncio, without streams, and with what programs for CPython use most."""
 
-import builtins
 from collections import deque
+
+from _cloche.files import TIMEOUT_ERROR
 
 from . import core
 from .core import (
@@ -42,7 +43,7 @@ __all__ = [
 ]
 
 # As in CPython, it is the built-in class.
-TimeoutError = core.TimeoutError = builtins.TimeoutError
+TimeoutError = core.TimeoutError = TIMEOUT_ERROR
 
 
 async def sleep(delay: float, result: object = None) -> object:

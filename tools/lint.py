@@ -114,7 +114,9 @@ def deep_checks(files: list[Path]) -> Iterator[Check]:
     yield from mypy_checks(files)
     yield from node_checks(files)
     for source in having(files, *C_SOURCES):
-        yield f"clang-tidy {source.relative_to(ROOT)}", partial(tidy.check, source)
+        # A recipe's own C compiles only inside the sources that the recipe unpacks.
+        if not source.is_relative_to(ROOT / "third_party"):
+            yield f"clang-tidy {source.relative_to(ROOT)}", partial(tidy.check, source)
 
 
 def count_failures(checks: list[Check], jobs: int) -> int:

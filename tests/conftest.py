@@ -2,12 +2,13 @@
 
 import gc
 import os
+import subprocess
 import sys
 import time
 
 import pytest
 from support import leaks
-from support.cli import ROOT
+from support.cli import HABITS, ROOT
 
 leaks.adopt_orphans()
 
@@ -37,6 +38,15 @@ def private_state_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture
+def habit_server():
+    """The URL of the server that the programs in habits/http talk to."""
+    command = [sys.executable, HABITS / "http" / "server.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        yield process.stdout.readline().strip()
+        process.kill()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -19,14 +19,6 @@ def flags_for(url):
     return "--allow-host", url.removeprefix("http://"), "--env", f"BASE_URL={url}"
 
 
-@pytest.fixture
-def habit_server():
-    command = [sys.executable, HABITS / "http" / "server.py"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        yield process.stdout.readline().strip()
-        process.kill()
-
-
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 def test_habit(program, habit_server):
     process = cloche("run", *flags_for(habit_server), program)

@@ -16,7 +16,10 @@ function packageSection(folder: string): string {
   const manifest = JSON.parse(fs.readFileSync(`${folder}/package.json`, "utf8")) as Manifest;
   const texts = fs.readdirSync(folder).filter((name) => /licen[cs]e|notice/i.test(name));
   const title = `${manifest.name} ${manifest.version} (${manifest.license ?? "see below"})`;
-  return section(title, texts.map((name) => `${folder}/${name}`));
+  return section(
+    title,
+    texts.map((name) => `${folder}/${name}`),
+  );
 }
 
 /** `inputs` are the paths of all files that went into the bundles. */

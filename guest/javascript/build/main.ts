@@ -26,7 +26,11 @@ function prune(folder: string, wanted: Set<string>): void {
 /** Files are kept from one build to the next, for as long as the same things make them. */
 function startAfreshIfToolsChanged(files: string, compiler: string): void {
   const record = `${files}.tools`;
-  const tools = [compiler, fs.realpathSync("node_modules"), fs.readFileSync("build/intl.ts")].join("\n");
+  const tools = [
+    compiler,
+    fs.realpathSync("node_modules"),
+    ...["build/intl.ts", "src/intl/catalog.ts"].map((file) => fs.readFileSync(file)),
+  ].join("\n");
   if (fs.existsSync(record) && fs.readFileSync(record, "utf8") === tools) return;
   fs.rmSync(files, { recursive: true, force: true });
   write(record, tools);

@@ -6,11 +6,13 @@ import * as path from "node:path";
 import * as esbuild from "esbuild";
 
 import { BUILTINS, GLOBALS } from "../src/catalog";
+import { edits } from "./edits";
 
 const SOURCE = path.resolve("src");
 
 /** A cell may declare any of these anew, so units must not look them up by name. */
-const INTRINSICS = `Array BigInt Boolean Date Error Function JSON Map Math Number Object Promise Proxy
+const INTRINSICS =
+  `Array BigInt Boolean Date Error Function JSON Map Math Number Object Promise Proxy
   RangeError Reflect RegExp Set String Symbol SyntaxError TypeError WeakMap WeakSet escape isFinite
   isNaN parseFloat parseInt unescape`.split(/\s+/);
 
@@ -49,26 +51,6 @@ const imports: esbuild.Plugin = {
   },
 };
 
-/** The port of Node's inspect guesses at what only an engine knows; ours can tell it. */
-const inspectBindings: esbuild.Plugin = {
-  name: "inspect-bindings",
-  setup(build) {
-    const bundledModules = { 727: "node/inspect-bindings", 499: "node/types" };
-    build.onLoad({ filter: /node-inspect-extracted.dist/ }, ({ path: file }) => {
-      let contents = fs.readFileSync(file, "utf8");
-      const edits = Object.entries(bundledModules).map(([id, name]) => [
-        `=n(${id})`,
-        `=native.unit("${name}").default`,
-      ]);
-      for (const [from, to] of [...edits, ["t.exports=URL", "t.exports=class{}"]]) {
-        if (!contents.includes(from)) throw new Error(`${file} no longer has ${from}`);
-        contents = contents.replaceAll(from, to);
-      }
-      return { contents };
-    });
-  },
-};
-
 function sourceFiles(folder: string): string[] {
   return fs.readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     const file = path.join(folder, entry.name);
@@ -102,7 +84,7 @@ function bundle(entryPoints: string[], keepNames: boolean) {
       ...Object.fromEntries(names.map((name) => [name, `__globals.${name}`])),
       global: "globalThis",
     },
-    plugins: [imports, inspectBindings],
+    plugins: [imports, edits],
   });
 }
 
@@ -112,7 +94,10 @@ export async function bundleUnits(): Promise<{ units: Map<string, string>; input
   const files = sourceFiles(SOURCE);
   const builds = [
     await bundle(files.filter(visible), true),
-    await bundle(files.filter((file) => !visible(file)), false),
+    await bundle(
+      files.filter((file) => !visible(file)),
+      false,
+    ),
   ];
   const units = new Map<string, string>();
   for (const file of builds.flatMap((build) => build.outputFiles)) {

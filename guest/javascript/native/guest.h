@@ -34,7 +34,7 @@ extern const JSMallocFunctions allocator;
 /// Sets memory aside, to be released when the rest runs out, so that the session can go on.
 void keep_reserve(void);
 /// Fills the holes of the heap, so that a cell's allocations lie together on few pages.
-void seal_heap(void);
+void seal_heap(JSRuntime* booted);
 
 // ---- values.c
 

@@ -141,7 +141,7 @@ bool interpreter_boot(void) {
   JS_RunGC(runtime);
   JS_SetGCThreshold(runtime, heap_size(runtime) + FIRST_COLLECTION_BYTES);
   keep_reserve();
-  seal_heap();
+  seal_heap(runtime);
   return true;
 }
 

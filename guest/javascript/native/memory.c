@@ -8,6 +8,10 @@ enum { LARGEST_RESERVE = 1 << 20, SMALLEST_RESERVE = 16 << 10 };
 /// Free heap in the image: a session whose memory has grown is slower to reset.
 enum { ROOM_TO_GROW = 2 << 20 };
 
+enum { LOOK_EVERY = 2 << 20 };
+
+/// Null until the image is sealed.
+static JSRuntime* runtime;
 static void* reserve;
 static size_t reserve_size;
 
@@ -30,7 +34,8 @@ void keep_reserve(void) {
   }
 }
 
-void seal_heap(void) {
+void seal_heap(JSRuntime* booted) {
+  runtime = booted;
   // No hole is as large as this, so it is cut from the top of the heap, which keeps the room.
   void* volatile block = malloc(ROOM_TO_GROW);
   uintptr_t top = (uintptr_t)block;
@@ -38,6 +43,22 @@ void seal_heap(void) {
   do {
     block = malloc(1);  // NOLINT(clang-analyzer-unix.Malloc): kept on purpose.
   } while (block && (uintptr_t)block < top);
+}
+
+/// The engine collects cycles when its heap has grown by half, which may be past the limit. So as
+/// the heap grows this looks ahead, and asks for a collection when there is little room left.
+static void look_ahead(size_t in_use) {
+  static size_t checked;
+  if (in_use > checked + LOOK_EVERY && runtime) {
+    void* volatile room = malloc(2 * (size_t)LOOK_EVERY);
+    if (!room) {
+      JS_SetGCThreshold(runtime, 0);
+    }
+    free(room);
+    checked = in_use;
+  } else if (in_use < checked || !runtime) {
+    checked = in_use;
+  }
 }
 
 static void* reallocate(JSMallocState* state, void* block, size_t size) {
@@ -54,6 +75,7 @@ static void* reallocate(JSMallocState* state, void* block, size_t size) {
     return NULL;
   }
   state->malloc_size += malloc_usable_size(moved) - before;
+  look_ahead(state->malloc_size);
   return moved;
 }
 

@@ -105,7 +105,7 @@ static int base64_value(char digit) {
   if (digit == '-' || digit == '_') {
     return digit == '-' ? 62 : 63;
   }
-  const char* found = memchr(base64_digits, digit, 64);
+  const char* found = digit ? strchr(base64_digits, digit) : NULL;
   return found ? (int)(found - base64_digits) : -1;
 }
 

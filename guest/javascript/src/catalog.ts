@@ -3,7 +3,13 @@
 /** By unit, the exports that are globals. */
 export const GLOBALS: Record<string, string[]> = {
   "host/timers": [
-    "setTimeout", "setInterval", "setImmediate", "clearTimeout", "clearInterval", "clearImmediate", "queueMicrotask",
+    "setTimeout",
+    "setInterval",
+    "setImmediate",
+    "clearTimeout",
+    "clearInterval",
+    "clearImmediate",
+    "queueMicrotask",
   ],
   "node/buffer": ["Buffer", "atob", "btoa"],
   "node/console": ["console"],
@@ -22,8 +28,15 @@ export const GLOBALS: Record<string, string[]> = {
   "web/navigator": ["navigator"],
   "web/performance": ["performance", "PerformanceObserver"],
   "web/streams": [
-    "ReadableStream", "WritableStream", "TransformStream", "ByteLengthQueuingStrategy", "CountQueuingStrategy",
-    "TextEncoderStream", "TextDecoderStream", "CompressionStream", "DecompressionStream",
+    "ReadableStream",
+    "WritableStream",
+    "TransformStream",
+    "ByteLengthQueuingStrategy",
+    "CountQueuingStrategy",
+    "TextEncoderStream",
+    "TextDecoderStream",
+    "CompressionStream",
+    "DecompressionStream",
   ],
   "web/url": ["URL", "URLSearchParams"],
   "intl/index": ["Intl"],
@@ -34,6 +47,7 @@ export const GLOBALS: Record<string, string[]> = {
 export const BUILTINS: Record<string, string | [module: string, property: string] | undefined> = {
   assert: "node/assert",
   "assert/strict": ["assert", "strict"],
+  async_hooks: "node/async-hooks",
   buffer: "node/buffer",
   console: "node/console",
   constants: ["fs", "constants"],
@@ -69,5 +83,5 @@ export const BUILTINS: Record<string, string | [module: string, property: string
 };
 
 /** Node's modules that need processes, threads, sockets or V8. */
-export const ABSENT = `async_hooks child_process cluster dgram diagnostics_channel dns dns/promises
+export const ABSENT = `child_process cluster dgram diagnostics_channel dns dns/promises
   domain http2 inspector net repl sqlite tls trace_events v8 wasi worker_threads`.split(/\s+/);

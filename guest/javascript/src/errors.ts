@@ -16,7 +16,11 @@ export function hintOf(error: unknown, depth = 0): string | undefined {
   return hints.get(error) ?? hintOf(error.cause ?? first, depth + 1);
 }
 
-export function nodeError(Type: new (message: string) => Error, code: string, message: string): Error {
+export function nodeError(
+  Type: new (message: string) => Error,
+  code: string,
+  message: string,
+): Error {
   const error = new Type(message);
   error.stack = error.stack?.replace(error.name, `${error.name} [${code}]`);
   return Object.assign(error, { code });

@@ -14,7 +14,6 @@ interface Units {
   "node/fs/glob": typeof import("./node/fs/glob");
   "node/parse-args": typeof import("./node/parse-args");
   "web/idna": typeof import("./web/idna");
-  "web/legacy-decoder": typeof import("./web/legacy-decoder");
 }
 
 export function load<Name extends keyof Units>(name: Name): Units[Name] {
@@ -37,18 +36,29 @@ export const builtin = findBuiltin as NodeJS.Process["getBuiltinModule"];
 export function defineHidden(target: object, properties: object): void {
   for (const key of Reflect.ownKeys(properties)) {
     const value: unknown = Reflect.get(properties, key);
-    Object.defineProperty(target, key, { value, writable: true, configurable: true, enumerable: false });
+    Object.defineProperty(target, key, {
+      value,
+      writable: true,
+      configurable: true,
+      enumerable: false,
+    });
   }
 }
 
 /** Defines a property whose value is made when it is first read. */
-export function defineLazy(target: object, key: string, make: () => unknown, enumerable = true): void {
+export function defineLazy(
+  target: object,
+  key: string,
+  make: () => unknown,
+  enumerable = true,
+): void {
   const set = (value: unknown) => {
     Reflect.defineProperty(target, key, { value, writable: true, configurable: true, enumerable });
   };
   const get = () => {
     const value = make();
-    set(value);
+    // Undefined means that it was asked for while it was being made.
+    if (value !== undefined) set(value);
     return value;
   };
   Object.defineProperty(target, key, { get, set, configurable: true, enumerable });

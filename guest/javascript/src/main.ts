@@ -38,7 +38,9 @@ Object.assign(native, {
   textOf: (value: unknown) => inspect(value),
   zoneOffset: (seconds: number) => load("intl/zones").localOffset(seconds),
   complete: (request: { code: string; cursor: number }) => load("host/complete").complete(request),
-  configure(...[env, tools]: [Record<string, string> | null, Parameters<typeof setTools>[0] | null]) {
+  configure(
+    ...[env, tools]: [Record<string, string> | null, Parameters<typeof setTools>[0] | null]
+  ) {
     setEnvironment(env ?? {});
     setTools(tools ?? []);
   },

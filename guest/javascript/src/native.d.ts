@@ -1,7 +1,16 @@
 // The functions that native/*.c and third_party/quickjs/introspection.c provide.
 
 type Bytes = ArrayBufferView | ArrayBufferLike;
-type StatFields = [mode: number, dev: number, ino: number, links: number, size: number, atime: number, mtime: number, ctime: number];
+type StatFields = [
+  mode: number,
+  dev: number,
+  ino: number,
+  links: number,
+  size: number,
+  atime: number,
+  mtime: number,
+  ctime: number,
+];
 
 interface Native {
   /** The runtime's own view of the globals, which user code cannot replace. */
@@ -18,6 +27,11 @@ interface Native {
   previewEntries(iterator: unknown): [unknown[], boolean] | undefined;
   nonIndexKeys(value: object, hiddenToo: boolean): PropertyKey[];
   globalLexicalNames(): string[];
+
+  /** The value that follows a chain of callbacks, and a function that keeps the present one. */
+  getContext(): unknown;
+  setContext(context: unknown): void;
+  bindContext<Task>(task: Task): Task;
 
   /** The source of cell n, counted from 0, is at n modulo `cellsKept`. */
   cellSources: string[];
@@ -90,7 +104,15 @@ interface Native {
   digest(hash: string, data: Bytes, key?: Bytes): Uint8Array;
   pbkdf2(hash: string, rounds: number, password: Bytes, salt: Bytes, into: Bytes): void;
   scryptMix(block: Bytes, table: Bytes): void;
-  crypt(cipher: string, encrypt: boolean, key: Bytes, iv: Bytes, input: Bytes, extra: Bytes, tagInto: Bytes): Uint8Array;
+  crypt(
+    cipher: string,
+    encrypt: boolean,
+    key: Bytes,
+    iv: Bytes,
+    input: Bytes,
+    extra: Bytes,
+    tagInto: Bytes,
+  ): Uint8Array;
 }
 
 declare const native: Native;

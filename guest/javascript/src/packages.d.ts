@@ -44,6 +44,3 @@ declare module "readable-stream" {
 declare module "builtin-status-codes/browser" {
   export { STATUS_CODES as default } from "node:http";
 }
-declare module "npm:@exodus/bytes/encoding.js" {
-  export { TextDecoder } from "node:util";
-}

@@ -3,21 +3,28 @@
 import { checkFunction, nodeError } from "../errors";
 import { deliverAnswers, dropCalls, hasAwaitedCalls, hasOpenCalls } from "./calls";
 import { Queue } from "./queue";
-import { dropTimers, hasTimers, nextDeadline, runImmediates, runTimers, setImmediate } from "./timers";
+import {
+  dropTimers,
+  hasTimers,
+  nextDeadline,
+  runImmediates,
+  runTimers,
+  setImmediate,
+} from "./timers";
 
 const ticks = new Queue<() => unknown>();
 const completions = new Queue<() => void>();
 
 export function nextTick(callback: unknown, ...args: unknown[]): void {
   checkFunction(callback, "callback");
-  ticks.push(args.length > 0 ? () => callback(...args) : callback);
+  ticks.push(native.bindContext(args.length > 0 ? () => callback(...args) : callback));
   native.markBusy();
 }
 
 /** Calls back as if from a file operation, which takes Node more than one turn of its loop. */
 export function afterIo(callback: () => void): void {
   setImmediate(() => {
-    completions.push(callback);
+    completions.push(native.bindContext(callback));
   });
 }
 
@@ -56,6 +63,7 @@ export const isAlive = (): boolean => hasTimers() || completions.size > 0 || has
 
 /** Runs until there is nothing left to wait for. After it has thrown, it may be run again. */
 export function runLoop(): void {
+  native.setContext(undefined);
   drain();
   for (let first = true; isAlive(); first = false) {
     runTimers(first, completions.size > 0, drain);
@@ -76,6 +84,7 @@ export function runLoop(): void {
 }
 
 export function dropPendingWork(): void {
+  native.setContext(undefined);
   ticks.clear();
   completions.clear();
   native.rejections.length = 0;

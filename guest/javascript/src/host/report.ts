@@ -21,7 +21,8 @@ function excerpt(stack: unknown): string {
   const { written, compiled } = sourceLine(file, Number(line));
   if (!written || written.length > MAX_EXCERPT) return "";
   const at = Number(column) - 1 - (compiled.length - written.length);
-  const caret = compiled.endsWith(written) && at >= 0 ? `${written.slice(0, at).replace(/\S/g, " ")}^\n` : "";
+  const caret =
+    compiled.endsWith(written) && at >= 0 ? `${written.slice(0, at).replace(/\S/g, " ")}^\n` : "";
   return `${file}:${line}\n${written}\n${caret}\n`;
 }
 

@@ -4,6 +4,7 @@ import { exposeAsGlobals, forgetLoadingFiles, Module, runMain } from "../loader/
 import { forgetLoadingModules } from "../loader/compile";
 import { rememberSource } from "../loader/sources";
 import { lowerSyntax, stripTypes } from "../loader/typescript";
+import { closeGroups } from "../node/console";
 import path from "../node/path";
 import { announceExit, forgetRun, process, startProgram } from "../node/process";
 import { dropCalls } from "./calls";
@@ -31,9 +32,9 @@ export function setInputs(inputs: Record<string, unknown>): void {
 /** The forms in which to try a cell: the first that compiles is run. */
 function* readings(code: string, name: string, typescript: boolean): Generator<string> {
   const strip = (text: string) => (typescript ? stripTypes(text, name, true) : text);
-  if (/^\s*\{[^]*\}\s*$/.test(code)) {
+  if (/^\s*\{[^]*\}\s*(\/\/.*\s*)?$/.test(code)) {
     try {
-      yield strip(`(${code})`);
+      yield strip(`(${code}\n)`);
     } catch {
       // It is a block, not an object.
     }
@@ -97,7 +98,8 @@ function runGuarded(): void {
 }
 
 function recover(error: unknown): void {
-  if (!(process as NodeJS.EventEmitter).emit("uncaughtException", error, "uncaughtException")) throw error;
+  if (!(process as NodeJS.EventEmitter).emit("uncaughtException", error, "uncaughtException"))
+    throw error;
 }
 
 /** The value, or what it has become if it is a promise. */
@@ -129,10 +131,17 @@ function conclude(value: unknown, threw: boolean): [unknown] | Failure {
   const result = runToIdle(value, threw);
   if (result instanceof Promise && result === evaluation) {
     const message = "Detected unsettled top-level await";
-    return { ...describeFailure(new Error(message)), exitCode: finishProgram(UNSETTLED_EXIT_CODE) };
+    return {
+      name: "Error",
+      message,
+      traceback: `Warning: ${message}\n`,
+      hint: "",
+      exitCode: finishProgram(UNSETTLED_EXIT_CODE),
+    };
   }
   const missingAwait = takeMissingAwait();
-  if (missingAwait) process.stderr.write(`Warning: a tool's result was never awaited. ${missingAwait}\n`);
+  if (missingAwait)
+    process.stderr.write(`Warning: a tool's result was never awaited. ${missingAwait}\n`);
   const code = finishProgram(Number(process.exitCode ?? 0));
   return code === 0 ? [result] : native.exit(code);
 }
@@ -166,6 +175,7 @@ export function settle(value: unknown, threw: boolean): [unknown] | Failure {
 export function abandon(): void {
   dropPendingWork();
   forgetLoadingFiles();
+  closeGroups();
   forgetLoadingModules();
   takeMissingAwait();
   endRun();

@@ -64,7 +64,7 @@ class Task {
 
   constructor(callback: unknown, args: unknown[], delay: number, repeats: boolean) {
     checkFunction(callback, "callback");
-    this.#callback = callback;
+    this.#callback = native.bindContext(callback);
     this.#args = args;
     this.#delay = delay;
     this.#repeats = repeats;
@@ -168,14 +168,15 @@ export function setImmediate(callback: unknown, ...args: unknown[]): Task {
 
 export function clearTimeout(timer: unknown): void {
   if (timer instanceof Task) timer.close();
-  else if (typeof timer === "number" || typeof timer === "string") byNumber.get(Number(timer))?.close();
+  else if (typeof timer === "number" || typeof timer === "string")
+    byNumber.get(Number(timer))?.close();
 }
 
 export { clearTimeout as clearImmediate, clearTimeout as clearInterval };
 
 export function queueMicrotask(callback: unknown): void {
   checkFunction(callback, "callback");
-  native.queueMicrotask(callback);
+  native.queueMicrotask(native.bindContext(callback));
 }
 
 function nextTimer(): Entry | undefined {

@@ -42,7 +42,9 @@ function makeTool(name: string, label: string): (...args: unknown[]) => Promise<
   const misused = {
     configurable: true,
     value() {
-      const error = new TypeError(`The promise of ${label}() was used as its result, without await`);
+      const error = new TypeError(
+        `The promise of ${label}() was used as its result, without await`,
+      );
       throw withHint(error, awaitHint(label));
     },
   };
@@ -58,7 +60,7 @@ function makeTool(name: string, label: string): (...args: unknown[]) => Promise<
           return;
         }
         const { message, hint } = value as Refusal;
-        defineHidden(error, { message, stack: error.stack?.replace("ToolError", (head) => `${head}: ${message}`) });
+        defineHidden(error, { message });
         reject(withHint(error, hint));
       });
     });

@@ -4,7 +4,10 @@ import { inspect } from "../node/inspect";
 
 /** A value of the host that could not cross. */
 class Opaque {
-  constructor(readonly type: string, readonly repr: string) {}
+  constructor(
+    readonly type: string,
+    readonly repr: string,
+  ) {}
 }
 defineHidden(globalThis, { Opaque });
 
@@ -66,7 +69,9 @@ function convert(value: unknown): Wire | undefined {
     case "Date": {
       // Other languages have no invalid dates, and no years but 1 to 9999.
       const text = (value as Date).toJSON() as string | null;
-      return text && /^(?!0000)\d/.test(text) ? ["datetime", [text.replace("Z", "+00:00"), 0, null]] : undefined;
+      return text && /^(?!0000)\d/.test(text)
+        ? ["datetime", [text.replace("Z", "+00:00"), 0, null]]
+        : undefined;
     }
     case "Number":
     case "String":
@@ -76,7 +81,9 @@ function convert(value: unknown): Wire | undefined {
     case "Proxy":
       return convertInstance(value);
     default:
-      return ArrayBuffer.isView(value) && "length" in value ? ["", Array.from(value as Int32Array)] : undefined;
+      return ArrayBuffer.isView(value) && "length" in value
+        ? ["", Array.from(value as Int32Array)]
+        : undefined;
   }
 }
 

@@ -7,18 +7,41 @@ type Locales = string | string[] | undefined;
 
 const PUNCTUATION = "\t\n\v\f\r _-–—,;:!¡?¿.…·'‘’\"“”«»()[]{}§¶@*/\\&#%`´¨^¯°©®+±÷×<=>¬|~¤¢$£¥€";
 /** The marks in the order of their accents: acute, grave, breve, circumflex, caron and so on. */
-const ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304";
+const ACCENTS =
+  "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304";
 const EXPANSIONS: Record<string, string | undefined> = {
-  ß: "s\u036fs", æ: "a\u036fe", œ: "o\u036fe", ø: "o\u0338", ł: "l\u0338", đ: "d\u0338", ð: "d\u036f", ı: "i\u036f", ς: "σ",
+  ß: "s\u036fs",
+  æ: "a\u036fe",
+  œ: "o\u036fe",
+  ø: "o\u0338",
+  ł: "l\u0338",
+  đ: "d\u0338",
+  ð: "d\u036f",
+  ı: "i\u036f",
+  ς: "σ",
 };
 /** By language, the letters of its own, after the one that each follows. */
 const TAILORINGS: Record<string, string[] | undefined> = {
-  es: ["nñ"], sv: ["zåäö"], fi: ["zåäö"], da: ["zæøå"], nb: ["zæøå"], no: ["zæøå"], ru: ["ий"], uk: ["ий"],
-  pl: ["aą", "cć", "eę", "lł", "nń", "oó", "sś", "zźż"], cs: ["cč", "rř", "sš", "zž"], tr: ["cç", "gğ", "hı", "oö", "sş", "uü"],
+  es: ["nñ"],
+  sv: ["zåäö"],
+  fi: ["zåäö"],
+  da: ["zæøå"],
+  nb: ["zæøå"],
+  no: ["zæøå"],
+  ru: ["ий"],
+  uk: ["ий"],
+  pl: ["aą", "cć", "eę", "lł", "nń", "oó", "sś", "zźż"],
+  cs: ["cč", "rř", "sš", "zž"],
+  tr: ["cç", "gğ", "hı", "oö", "sş", "uü"],
 };
 
 // A weight is a group and a rank within it, so that keys compare as strings.
-const [PUNCTUATION_GROUP, SYMBOL_GROUP, DIGIT_GROUP, LETTER_GROUP] = ["\x02", "\x03", "\x04", "\x05"];
+const [PUNCTUATION_GROUP, SYMBOL_GROUP, DIGIT_GROUP, LETTER_GROUP] = [
+  "\x02",
+  "\x03",
+  "\x04",
+  "\x05",
+];
 const CACHED_KEYS = 50_000;
 
 type Weights = [primary: string, secondary: string, tertiary: string];
@@ -40,15 +63,29 @@ export class Collator {
 
   constructor(locales?: Locales, options: Intl.CollatorOptions = {}) {
     const locale = String([locales].flat().at(0) ?? "en-US");
-    const { usage = "sort", sensitivity = "variant", ignorePunctuation = false, caseFirst = "false" } = options;
+    const {
+      usage = "sort",
+      sensitivity = "variant",
+      ignorePunctuation = false,
+      caseFirst = "false",
+    } = options;
     const numeric = options.numeric ?? /-kn(?!-false)/.test(locale);
-    this.#options = { locale, usage, sensitivity, ignorePunctuation, collation: "default", numeric, caseFirst };
+    this.#options = {
+      locale,
+      usage,
+      sensitivity,
+      ignorePunctuation,
+      collation: "default",
+      numeric,
+      caseFirst,
+    };
     this.#tailoring = TAILORINGS[locale.split("-")[0]] ?? [];
   }
 
   #weigh(character: string): Weights {
     const lower = character.toLowerCase();
-    const letterCase = (lower !== character) === (this.#options.caseFirst === "upper") ? "\x02" : "\x03";
+    const letterCase =
+      (lower !== character) === (this.#options.caseFirst === "upper") ? "\x02" : "\x03";
     const own = this.#tailoring.find((letters) => letters.indexOf(lower) > 0);
     if (own) return [`${primaryOf(own[0])}\uffff${rank(own.indexOf(lower))}`, "\x02", letterCase];
     const weights: Weights = ["", "", ""];
@@ -106,5 +143,7 @@ const plain = new Collator();
 const made = memoizer<Collator>();
 
 export function collatorFor(locales: Locales, options: Intl.CollatorOptions | undefined): Collator {
-  return locales === undefined && options === undefined ? plain : made([locales, options], () => new Collator(locales, options));
+  return locales === undefined && options === undefined
+    ? plain
+    : made([locales, options], () => new Collator(locales, options));
 }

@@ -12,11 +12,30 @@ const UNITS = {
   segmenter: ["Segmenter"],
 };
 
+/** FormatJS finds one service from another only if it has already loaded. */
+const NEEDS: Record<string, string[] | undefined> = {
+  NumberFormat: ["PluralRules"],
+  DateTimeFormat: ["NumberFormat"],
+  RelativeTimeFormat: ["NumberFormat"],
+  DurationFormat: ["NumberFormat", "ListFormat"],
+};
+
 export const Intl = {};
 
-defineHidden(Intl, { Collator, getCanonicalLocales, [Symbol.toStringTag]: "Intl" });
+const callable = new Proxy(Collator, {
+  apply: (_, __, args) => Reflect.construct(Collator, args) as Collator,
+});
+defineHidden(Intl, { Collator: callable, getCanonicalLocales, [Symbol.toStringTag]: "Intl" });
 for (const [unit, names] of Object.entries(UNITS)) {
   for (const name of names) {
-    defineLazy(Intl, name, () => Reflect.get(native.unit(`intl/${unit}`) as object, name), false);
+    defineLazy(
+      Intl,
+      name,
+      () => {
+        for (const needed of NEEDS[name] ?? []) Reflect.get(Intl, needed);
+        return Reflect.get(native.unit(`intl/${unit}`) as object, name);
+      },
+      false,
+    );
   }
 }

@@ -20,7 +20,9 @@ class Checker {
   #fail(what: string): never {
     const lines = this.text.slice(0, this.#at).split("\n");
     const column = lines[lines.length - 1].length + 1;
-    throw new Fault(`${what} JSON at position ${String(this.#at)} (line ${String(lines.length)} column ${String(column)})`);
+    throw new Fault(
+      `${what} JSON at position ${String(this.#at)} (line ${String(lines.length)} column ${String(column)})`,
+    );
   }
 
   #expect(pattern: RegExp, what: string): void {
@@ -31,8 +33,10 @@ class Checker {
     const { text } = this;
     const at = this.#at;
     if (at >= text.length) throw new Fault("Unexpected end of JSON input");
-    if (["undefined", "NaN", "Infinity", "[object Object]"].includes(text)) throw new Fault(`"${text}" is not valid JSON`);
-    if (/[\d"-]/.test(text[at])) this.#fail(`Unexpected ${text[at] === '"' ? "string" : "number"} in`);
+    if (["undefined", "NaN", "Infinity", "[object Object]"].includes(text))
+      throw new Fault(`"${text}" is not valid JSON`);
+    if (/[\d"-]/.test(text[at]))
+      this.#fail(`Unexpected ${text[at] === '"' ? "string" : "number"} in`);
     let shown = `"${text}"`;
     if (text.length > 2 * CONTEXT) {
       const part = `"${text.slice(Math.max(0, at - CONTEXT), at + CONTEXT)}"`;
@@ -133,7 +137,8 @@ export function describeCircle(root: object): string {
   const head = "Converting circular structure to JSON";
   const circle = findCircle([["", root]], new Set());
   if (!circle) return head;
-  const kind = ([, value]: Step) => `object with constructor '${(value.constructor as { name: string } | undefined)?.name ?? "Object"}'`;
+  const kind = ([, value]: Step) =>
+    `object with constructor '${(value.constructor as { name: string } | undefined)?.name ?? "Object"}'`;
   const middle = circle.slice(1, -1).map((step) => `|     ${step[0]} -> ${kind(step)}`);
   if (middle.length > 2) middle.splice(1, middle.length - 2, "|     ...");
   const last = `--- ${circle[circle.length - 1][0]} closes the circle`;

@@ -6,7 +6,11 @@ type Locales = string | string[] | undefined;
 
 const methods = () => load("intl/locale-methods");
 
-function toLocaleString(this: number | bigint, locales?: Locales, options?: Intl.NumberFormatOptions) {
+function toLocaleString(
+  this: number | bigint,
+  locales?: Locales,
+  options?: Intl.NumberFormatOptions,
+) {
   return methods().formatNumber(this.valueOf(), locales, options);
 }
 defineHidden(Number.prototype, { toLocaleString });
@@ -34,7 +38,9 @@ defineHidden(String.prototype, {
 
 function dateMethod(fields: "date" | "time" | "both") {
   return function (this: Date, locales?: Locales, options?: Intl.DateTimeFormatOptions) {
-    return Number.isNaN(this.getTime()) ? "Invalid Date" : methods().formatDate(this, fields, locales, options);
+    return Number.isNaN(this.getTime())
+      ? "Invalid Date"
+      : methods().formatDate(this, fields, locales, options);
   };
 }
 

@@ -28,6 +28,15 @@ function notIterable(site: Site): string {
   return `${showWithType(site.argument)} is not iterable (cannot read property Symbol(Symbol.iterator))`;
 }
 
+function notAFunction({ builtIn, argument, before }: Site): string {
+  if (!builtIn) return `${calleeBefore(before)} is not a function`;
+  if (builtIn === "Promise") return `Promise resolver ${String(argument)} is not a function`;
+  if (/^(sort|toSorted)$/.test(builtIn)) {
+    return `The comparison function must be either a function or undefined: ${String(argument)}`;
+  }
+  return `${showWithType(argument).replace(/^object$/, show(argument))} is not a function`;
+}
+
 const DIGITS: Record<string, string> = {
   toFixed: "toFixed() digits argument must be between 0 and 100",
   toExponential: "toExponential() argument must be between 0 and 100",
@@ -40,10 +49,19 @@ const notAnInteger = ({ argument }: Site) =>
   `The number ${String(argument)} cannot be converted to a BigInt because it is not an integer`;
 
 const EXACT: Record<string, string | ((site: Site) => string | undefined) | undefined> = {
-  "not a function": (site) => `${site.builtIn ? showWithType(site.argument).replace(/^object$/, show(site.argument)) : calleeBefore(site.before)} is not a function`,
-  "not a constructor": (site) => `${site.builtIn ?? calleeBefore(site.before + site.after.replace(/[(;].*/, ""))} is not a constructor`,
+  "not a function": notAFunction,
+  "not an object": ({ builtIn, argument }) =>
+    Array.isArray(argument) && /^(Map|fromEntries)$/.test(builtIn ?? "")
+      ? `Iterator value ${String(argument.find((entry) => Object(entry) !== entry))} is not an entry object`
+      : undefined,
+  "null or undefined are forbidden": ({ builtIn = "" }) =>
+    `String.prototype.${builtIn} called on null or undefined`,
+  "invalid regular expression flags": "Invalid flags supplied to RegExp constructor",
+  "not a constructor": (site) =>
+    `${site.builtIn ?? calleeBefore(site.before + site.after.replace(/[(;].*/, ""))} is not a constructor`,
   "value is not iterable": notIterable,
-  "cannot convert to object": (site) => (site.builtIn ? NULLISH : (destructuring(site.before + site.after) ?? NULLISH)),
+  "cannot convert to object": (site) =>
+    site.builtIn ? NULLISH : (destructuring(site.before + site.after) ?? NULLISH),
   "invalid array length": "Invalid array length",
   "invalid array index": ({ argument }) => `Invalid typed array length: ${String(argument)}`,
   "invalid array buffer length": "Array buffer allocation failed",
@@ -61,7 +79,8 @@ const EXACT: Record<string, string | ((site: Site) => string | undefined) | unde
   "cannot convert to BigInt": ({ argument }) => `Cannot convert ${String(argument)} to a BigInt`,
   "cannot convert to BigInt: not an integer": notAnInteger,
   "cannot convert NaN or Infinity to BigInt": notAnInteger,
-  "cannot convert bigint to number": ({ builtIn }) => (builtIn ? "Cannot convert a BigInt value to a number" : MIXED),
+  "cannot convert bigint to number": ({ builtIn }) =>
+    builtIn ? "Cannot convert a BigInt value to a number" : MIXED,
   "cannot convert to bigint": MIXED,
   "bigint argument with unary +": "Cannot convert a BigInt value to a number",
   "BigInt division by zero": "Division by zero",
@@ -71,7 +90,7 @@ const EXACT: Record<string, string | ((site: Site) => string | undefined) | unde
   "cannot convert symbol to number": "Cannot convert a Symbol value to a number",
   toPrimitive: "Cannot convert object to primitive value",
   "invalid 'in' operand": "Cannot use 'in' operator to search in a value that is not an object",
-  "invalid 'instanceof' right operand": "Right-hand side of 'instanceof' is not callable",
+  "invalid 'instanceof' right operand": "Right-hand side of 'instanceof' is not an object",
   "class constructors must be invoked with 'new'": (site) =>
     `Class constructor ${/class\s+([\w$]+)/.exec(site.before + site.after)?.[1].concat(" ") ?? ""}cannot be invoked without 'new'`,
   "must be called with new": ({ builtIn = "" }) => `Constructor ${builtIn} requires 'new'`,
@@ -80,7 +99,7 @@ const EXACT: Record<string, string | ((site: Site) => string | undefined) | unde
     "Must call super constructor in derived class before accessing 'this' or returning from derived constructor",
   "no setter for property": (site) =>
     `Cannot set property ${/\.([\w$]+)\s*[-+*]?=[^=]/.exec(site.before + site.after)?.[1].concat(" ") ?? ""}of #<Object> which has only a getter`,
-  "invalid value used as WeakMap key": ({ argument }) => `Invalid value used as weak map key: ${String(argument)}`,
+  "invalid value used as WeakMap key": "Invalid value used as weak map key",
   "invalid value used as WeakSet key": "Invalid value used in weak set",
   "regexp must have the 'g' flag": ({ builtIn = "" }) =>
     builtIn === "matchAll"
@@ -93,6 +112,8 @@ const EXACT: Record<string, string | ((site: Site) => string | undefined) | unde
     `'set' on proxy: trap returned falsish for property '${/\.([\w$]+)\s*=[^=]/.exec(site.before + site.after)?.[1] ?? ""}'`,
   "unexpected end of string": "Invalid or unexpected token",
   "invalid assignment left-hand side": "Invalid left-hand side in assignment",
+  "unexpected 'await' keyword":
+    "await is only valid in async functions and the top level bodies of modules",
   "return not in a function": "Illegal return statement",
   "missing initializer for const variable": "Missing initializer in const declaration",
 };
@@ -102,10 +123,20 @@ const PATTERNS: [RegExp, string][] = [
   [/^cannot set property '(.*)' of (\w+)$/s, "Cannot set properties of $2 (setting '$1')"],
   [/^'(.*)' is not defined$/, "$1 is not defined"],
   [/^(.*) is not initialized$/, "Cannot access '$1' before initialization"],
+  [/^'(\d+)' is read-only$/, "Cannot assign to read only property '$1' of object '[object Array]'"],
   [/^'(.*)' is read-only$/s, "Cannot assign to read only property '$1' of object '#<Object>'"],
-  [/^private class field '(.*)' does not exist$/, "Cannot read private member $1 from an object whose class did not declare it"],
+  [/^(\w+) object expected$/, "Method of $1.prototype called on incompatible receiver"],
+  [
+    /^private class field '(.*)' does not exist$/,
+    "Cannot read private member $1 from an object whose class did not declare it",
+  ],
   [/^undefined private field '(.*)'$/, "Private field '$1' must be declared in an enclosing class"],
-  [/^Could not find export '(.*)' in module '(.*)'$/, "The requested module '$2' does not provide an export named '$1'"],
+  [
+    /^Could not find export '(.*)' in module '(.*)'$/,
+    "The requested module '$2' does not provide an export named '$1'",
+  ],
+  [/^unexpected token in expression: ''$/, "Unexpected end of input"],
+  [/^unexpected token in expression: /, "Unexpected token "],
   [/^invalid array index: /, "Invalid index : "],
 ];
 
@@ -127,7 +158,7 @@ function rewordSyntax(message: string, site: Site): string | undefined {
     const name = /^[\w$]+/.exec(site.after) ?? /[\w$]+(?=\W*$)/.exec(site.before);
     return name ? `Identifier '${name[0]}' has already been declared` : undefined;
   }
-  return /^(expecting|unexpected token|variable name expected|invalid property name)/.test(message)
+  return /^(expecting|variable name expected|invalid property name)/.test(message)
     ? unexpectedToken(site.before, site.after)
     : undefined;
 }
@@ -143,8 +174,24 @@ function reword(error: Error, site: Site): string | undefined {
   return rule && message.replace(...rule);
 }
 
-export function rephrase(error: Error, file: string | undefined, line: number, column: number, builtIn: string | undefined, argument: unknown): void {
+export function rephrase(
+  error: Error,
+  file: string | undefined,
+  line: number,
+  column: number,
+  builtIn: string | undefined,
+  argument: unknown,
+): void {
   const text = file ? sourceLine(file, line).compiled : "";
-  const site = { before: text.slice(0, column - 1), after: text.slice(column - 1), builtIn, argument };
+  let before = text.slice(0, column - 1);
+  // A chain of calls may begin some lines above.
+  for (
+    let above = line - 1;
+    file && above > 0 && /^\s*(\??\.|[})])/.test(before) && line - above < 20;
+    above--
+  ) {
+    before = sourceLine(file, above).compiled + before.trimStart();
+  }
+  const site = { before, after: text.slice(column - 1), builtIn, argument };
   error.message = reword(error, site) ?? error.message;
 }

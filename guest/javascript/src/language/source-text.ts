@@ -1,7 +1,8 @@
 // V8 quotes the expression at fault. The engine gives only a position, so these read it from the line.
 
 const PATH = String.raw`[\w$]+(?:\??\.#?[\w$]+|\[[\w$]+\])*`;
-const RESERVED = /^(break|case|catch|class|const|continue|default|do|else|export|extends|finally|for|function|if|import|in|new|return|switch|this|throw|try|var|while)$/;
+const RESERVED =
+  /^(break|case|catch|class|const|continue|default|do|else|export|extends|finally|for|function|if|import|in|new|return|switch|this|throw|try|var|while)$/;
 
 /** Where the bracket that closes at `end` opens. */
 function opening(text: string, end: number): number {
@@ -27,14 +28,18 @@ export function calleeBefore(text: string): string {
     }
     const start = /[)\]]$/.test(rest) ? opening(rest, rest.length - 1) : -1;
     if (start < 0 || !/[\w$)\]]$/.test(rest.slice(0, start))) {
-      return (/(["']).*\1$/.exec(rest)?.[0].replace(/^.|.$/g, '"') ?? "(intermediate value)") + callee;
+      return (
+        (/(["']).*\1$/.exec(rest)?.[0].replace(/^.|.$/g, '"') ?? "(intermediate value)") + callee
+      );
     }
     callee = (rest.endsWith(")") ? "(...)" : rest.slice(start)) + callee;
     rest = rest.slice(0, start);
   }
 }
 
-const ITERATED = new RegExp(String.raw`(?:\bof\s+|\.\.\.|\]\s*=\s*|yield\s*\*\s*)(${PATH})(?![\w$(.])`);
+const ITERATED = new RegExp(
+  String.raw`(?:\bof\s+|\.\.\.|\]\s*=\s*|yield\s*\*\s*)(${PATH})(?![\w$(.])`,
+);
 
 export function iterableNear(before: string, after: string): string | undefined {
   return (ITERATED.exec(before.slice(-4) + after) ?? ITERATED.exec(before + after))?.[1];
@@ -58,5 +63,7 @@ export function unexpectedToken(before: string, after: string): string | undefin
   }
   if (/^\d/.test(token)) return "Unexpected number";
   if (/^["']/.test(token)) return "Unexpected string";
-  return /^[\w$]/.test(token) && !RESERVED.test(token) ? `Unexpected identifier '${token}'` : `Unexpected token '${token}'`;
+  return /^[\w$]/.test(token) && !RESERVED.test(token)
+    ? `Unexpected identifier '${token}'`
+    : `Unexpected token '${token}'`;
 }

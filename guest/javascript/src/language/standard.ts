@@ -39,9 +39,31 @@ import { toString } from "./to-string";
 
 defineHidden(Function.prototype, { toString });
 defineHidden(Error, { isError: (value: unknown) => native.classOf(value) === "Error" });
+// The engine's own leaves a negative number negative.
+const asUintN = (bits: number, value: bigint) => value & ((1n << BigInt(bits)) - 1n);
+defineHidden(BigInt, { asUintN });
+
+/** Scales, and sums with Kahan's correction, so that the last digit is V8's. */
+function hypot(...values: number[]): number {
+  const sizes = values.map(Math.abs);
+  const largest = sizes.includes(Infinity) ? Infinity : Math.max(0, ...sizes);
+  if (largest === 0 || largest === Infinity) return largest;
+  let [sum, lost] = [0, 0];
+  for (const size of sizes) {
+    const term = (size / largest) * (size / largest) - lost;
+    lost = sum + term - sum - term;
+    sum += term;
+  }
+  return Math.sqrt(sum) * largest;
+}
+defineHidden(Math, { hypot });
+
 // A package's own copy of core-js must not share state with this one.
 Reflect.deleteProperty(globalThis, "__core-js_shared__");
 
 // No buffer can be resized, and packages ask.
 Object.defineProperty(ArrayBuffer.prototype, "resizable", { get: () => false, configurable: true });
-Object.defineProperty(SharedArrayBuffer.prototype, "growable", { get: () => false, configurable: true });
+Object.defineProperty(SharedArrayBuffer.prototype, "growable", {
+  get: () => false,
+  configurable: true,
+});

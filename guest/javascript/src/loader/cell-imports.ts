@@ -1,5 +1,12 @@
 // A cell is a script, so that its names last. This rewrites its module syntax, line for line.
-import { type Identifier, type ImportDeclaration, type Literal, type ModuleDeclaration, parse, type Statement } from "acorn";
+import {
+  type Identifier,
+  type ImportDeclaration,
+  type Literal,
+  type ModuleDeclaration,
+  parse,
+  type Statement,
+} from "acorn";
 
 import { defineHidden } from "../lazy";
 import { importMeta } from "./compile";
@@ -10,21 +17,26 @@ const HELPER = "__cloche_import__";
 function checked(namespace: object, specifier: string, names: string[]): object {
   const missing = names.find((name) => !(name in namespace));
   if (missing === undefined) return namespace;
-  throw new SyntaxError(`The requested module '${specifier}' does not provide an export named '${missing}'`);
+  throw new SyntaxError(
+    `The requested module '${specifier}' does not provide an export named '${missing}'`,
+  );
 }
 defineHidden(globalThis, { [HELPER]: { checked, meta: importMeta("/work/[eval]", true) } });
 
-const nameOf = (node: Identifier | Literal) => (node.type === "Identifier" ? node.name : String(node.value));
+const nameOf = (node: Identifier | Literal) =>
+  node.type === "Identifier" ? node.name : String(node.value);
 
 /** In TypeScript, a name that is missing may be a type. */
 function importAsConstants({ source, specifiers }: ImportDeclaration, lenient: boolean): string {
   const from = JSON.stringify(source.value);
   const namespace = `await import(${from})`;
-  let result = specifiers.length === 0 ? `${namespace};` : "";
+  let result = specifiers.length === 0 ? `void (${namespace});` : "";
   for (const specifier of specifiers) {
     let value = namespace;
     if (specifier.type !== "ImportNamespaceSpecifier") {
-      const name = JSON.stringify(specifier.type === "ImportSpecifier" ? nameOf(specifier.imported) : "default");
+      const name = JSON.stringify(
+        specifier.type === "ImportSpecifier" ? nameOf(specifier.imported) : "default",
+      );
       value = `${HELPER}.checked(${namespace}, ${from}, [${lenient ? "" : name}])[${name}]`;
     }
     result += `const ${specifier.local.name} = ${value};`;
@@ -69,12 +81,18 @@ export function rewriteImports(code: string, name: string, lenient: boolean): st
     }).body;
   } catch (error) {
     const { message, loc } = error as Error & { loc?: { line: number; column: number } };
-    throw loc ? syntaxError(message.replace(/ \(\d+:\d+\)$/, ""), name, loc.line, loc.column + 1) : error;
+    throw loc
+      ? syntaxError(message.replace(/ \(\d+:\d+\)$/, ""), name, loc.line, loc.column + 1)
+      : error;
   }
   edits.push(...body.flatMap((node) => editFor(node, lenient)));
   let result = code;
   for (const [start, end, replacement] of edits.sort((a, b) => b[0] - a[0])) {
-    result = result.slice(0, start) + replacement + code.slice(start, end).replace(/[^\n]/g, "") + result.slice(end);
+    result =
+      result.slice(0, start) +
+      replacement +
+      code.slice(start, end).replace(/[^\n]/g, "") +
+      result.slice(end);
   }
   return result;
 }

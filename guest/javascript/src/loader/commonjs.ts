@@ -10,16 +10,22 @@ const cache = Object.create(null) as Record<string, Module | undefined>;
 /** The files whose code is running. */
 const loading = new Set<string>();
 
-export function requireBuiltin(id: string, parent = ""): unknown {
+export function requireBuiltin(id: string, forPackage: boolean): unknown {
   const found = builtin(id);
   if (found) return found;
-  if (!parent.includes("/node_modules/")) throw unavailable(`The module '${id.slice("node:".length)}'`);
+  if (!forPackage) throw unavailable(`The module '${id.slice("node:".length)}'`);
   // Packages load modules that they may never use, so theirs fails only when it is used.
   const refusing = (name: string) =>
     function () {
       throw unavailable(`${id}.${name}`);
     };
-  return new Proxy({}, { get: (_, key) => (typeof key === "string" && key !== "__esModule" ? refusing(key) : undefined) });
+  return new Proxy(
+    {},
+    {
+      get: (_, key) =>
+        typeof key === "string" && key !== "__esModule" ? refusing(key) : undefined,
+    },
+  );
 }
 
 function requireEsModule(file: string): unknown {
@@ -28,7 +34,8 @@ function requireEsModule(file: string): unknown {
   if (state === 1) return "module.exports" in namespace ? namespace["module.exports"] : namespace;
   evaluated.catch(() => undefined);
   if (state === 2) throw reason;
-  const message = "require() cannot be used on an ESM graph with top-level await. Use import() instead.";
+  const message =
+    "require() cannot be used on an ESM graph with top-level await. Use import() instead.";
   throw nodeError(Error, "ERR_REQUIRE_ASYNC_MODULE", message);
 }
 
@@ -67,7 +74,9 @@ export class Module {
   require(id: unknown): unknown {
     if (typeof id !== "string") throw invalidType("id", "of type string", id);
     const file = resolve(id, this.filename, true);
-    return file.startsWith("node:") ? requireBuiltin(file, this.filename) : requireFile(file, this);
+    return file.startsWith("node:")
+      ? requireBuiltin(file, this.filename.includes("/node_modules/"))
+      : requireFile(file, this);
   }
 }
 
@@ -82,7 +91,9 @@ export function requireFile(file: string, parent: Module | null, precompiled?: C
   const known = cache[file];
   if (known) return known.exports;
   if (isEsModule(file)) return requireEsModule(file);
-  const compiled = file.endsWith(".json") ? undefined : (precompiled ?? compileFile(file, readText(file)));
+  const compiled = file.endsWith(".json")
+    ? undefined
+    : (precompiled ?? compileFile(file, readText(file)));
   if (compiled?.format === "module") return requireEsModule(file);
   const module = (cache[file] = new Module(file, parent));
   loading.add(file);
@@ -105,7 +116,13 @@ export function forgetLoadingFiles(): void {
 
 /** Cells get CommonJS's names, and so do ES modules: scripts often mix the two. */
 export function exposeAsGlobals(module: Module): Module {
-  const names = { require: makeRequire(module), module, exports: module.exports, __filename: module.filename, __dirname: module.path };
+  const names = {
+    require: makeRequire(module),
+    module,
+    exports: module.exports,
+    __filename: module.filename,
+    __dirname: module.path,
+  };
   for (const [name, value] of Object.entries(names)) {
     Reflect.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   }
@@ -113,7 +130,11 @@ export function exposeAsGlobals(module: Module): Module {
 }
 
 /** Returns the promise of an ES module. */
-export function runMain(file: string, text: string, typescript: boolean): Promise<void> | undefined {
+export function runMain(
+  file: string,
+  text: string,
+  typescript: boolean,
+): Promise<void> | undefined {
   const module = (Module.main = exposeAsGlobals(new Module(file)));
   module.id = ".";
   const compiled = compileFile(file, text, { main: true, typescript });

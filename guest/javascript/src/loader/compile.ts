@@ -10,19 +10,25 @@ export type Compiled =
   | { format: "module"; run: () => Promise<void> };
 
 const WRAPPER = "(function (exports, require, module, __filename, __dirname) {";
-const MODULE_SYNTAX = /^\s*(import\s*[\w{*"']|export\s)|\bimport\.meta\b|\bawait\b|\b(const|let|class)\s+(require|module|exports|__dirname|__filename)\b/m;
+const MODULE_SYNTAX =
+  /^\s*(import\s*[\w{*"']|export\s)|\bimport\.meta\b|\bawait\b|\b(const|let|class)\s+(require|module|exports|__dirname|__filename)\b/m;
 
 /** The ES modules that the engine has, or is still loading the imports of. */
 const esModules = new Map<string, "loading" | "loaded">();
 
 export function isEsModule(file: string): boolean {
   if (esModules.get(file) === "loading") {
-    throw nodeError(Error, "ERR_REQUIRE_CYCLE_MODULE", `Cannot require() ES Module ${file} in a cycle.`);
+    throw nodeError(
+      Error,
+      "ERR_REQUIRE_CYCLE_MODULE",
+      `Cannot require() ES Module ${file} in a cycle.`,
+    );
   }
   return esModules.has(file);
 }
 
-export const fileUrl = (file: string): string => `file://${encodeURI(file).replace(/[?#]/g, encodeURIComponent)}`;
+export const fileUrl = (file: string): string =>
+  `file://${encodeURI(file).replace(/[?#]/g, encodeURIComponent)}`;
 
 export function importMeta(filename: string, main: boolean): object {
   return {
@@ -53,19 +59,32 @@ function asModule(file: string, written: string, code: string, main: boolean): C
 }
 
 function detect(file: string, written: string, code: string, main: boolean): Compiled {
-  const declared = /\.m[jt]s$/.test(file) || (!/\.c[jt]s$/.test(file) && packageOf(file)?.[0].type === "module");
+  const declared =
+    /\.m[jt]s$/.test(file) || (!/\.c[jt]s$/.test(file) && packageOf(file)?.[0].type === "module");
   if (declared) return asModule(file, written, code, main);
   const wrapped = `${WRAPPER}${code}\n})`;
   rememberSource(file, written, wrapped);
   try {
-    return { format: "commonjs", body: native.compileScript(wrapped, file, false)() as () => unknown };
+    return {
+      format: "commonjs",
+      body: native.compileScript(wrapped, file, false)() as () => unknown,
+    };
   } catch (error) {
-    if (!MODULE_SYNTAX.test(code)) throw error;
+    if (!MODULE_SYNTAX.test(code)) {
+      // Without the wrapper, the error cannot point into it.
+      rememberSource(file, written, code);
+      native.compileScript(code, file, false);
+      throw error;
+    }
   }
   return asModule(file, written, code, main);
 }
 
-export function compileFile(file: string, text: string, { main = false, typescript = false } = {}): Compiled {
+export function compileFile(
+  file: string,
+  text: string,
+  { main = false, typescript = false } = {},
+): Compiled {
   const written = text.replace(/^\uFEFF/, "");
   let code = written.replace(/^#!/, "//");
   if (typescript || /\.[mc]?ts$/.test(file)) {

@@ -30,7 +30,9 @@ function onSourceLines(code: string, map: string): string {
   let line = 0;
   let inLiteral = false;
   for (const [index, text] of markLiteralBreaks(code).split("\n").entries()) {
-    const wanted: number = inLiteral ? line + 1 : Math.max(line, mappings.at(index)?.at(0)?.[2] ?? 0);
+    const wanted: number = inLiteral
+      ? line + 1
+      : Math.max(line, mappings.at(index)?.at(0)?.[2] ?? 0);
     result += ("\n".repeat(wanted - line) || " ") + text.replace(KEPT, "");
     line = wanted;
     inLiteral = text.endsWith(KEPT);
@@ -39,7 +41,11 @@ function onSourceLines(code: string, map: string): string {
 }
 
 export function transpile(code: string, name: string, keepUnusedImports: boolean): string {
-  const { outputText, sourceMapText = "", diagnostics = [] } = ts.transpileModule(code, {
+  const {
+    outputText,
+    sourceMapText = "",
+    diagnostics = [],
+  } = ts.transpileModule(code, {
     reportDiagnostics: true,
     compilerOptions: {
       target: ts.ScriptTarget.ES2022,
@@ -55,7 +61,12 @@ export function transpile(code: string, name: string, keepUnusedImports: boolean
   for (const { file, start, messageText } of diagnostics) {
     if (!file || start === undefined) continue;
     const { line, character } = file.getLineAndCharacterOfPosition(start);
-    throw syntaxError(ts.flattenDiagnosticMessageText(messageText, " "), name, line + 1, character + 1);
+    throw syntaxError(
+      ts.flattenDiagnosticMessageText(messageText, " "),
+      name,
+      line + 1,
+      character + 1,
+    );
   }
   return onSourceLines(outputText.replace(/\/\/# sourceMappingURL=.*$/, ""), sourceMapText);
 }

@@ -1,6 +1,10 @@
 // Finds what a specifier names, by Node's rules. `import` is as lenient as `require` about
 // extensions and folders, and both find TypeScript files.
-import { exports as resolveExports, imports as resolveImports, type Package } from "resolve.exports";
+import {
+  exports as resolveExports,
+  imports as resolveImports,
+  type Package,
+} from "resolve.exports";
 
 import { ABSENT, BUILTINS } from "../catalog";
 import { nodeError, withHint } from "../errors";
@@ -30,11 +34,12 @@ export function readJson(file: string): unknown {
 /** Installed packages do not change while a session runs; the user's own files may. */
 const installed = new Map<string, Manifest | undefined>();
 
-function manifestIn(folder: string): Manifest | undefined {
+/** `exists` says that the folder does, so that it is no package yet to be installed. */
+function manifestIn(folder: string, exists = false): Manifest | undefined {
   if (installed.has(folder)) return installed.get(folder);
   const file = path.join(folder, "package.json");
   const manifest = statOrNull(file)?.isFile() ? (readJson(file) as Manifest) : undefined;
-  if (manifest && folder.includes("/node_modules/")) installed.set(folder, manifest);
+  if ((manifest ?? exists) && folder.includes("/node_modules/")) installed.set(folder, manifest);
   return manifest;
 }
 
@@ -48,14 +53,18 @@ function* upFrom(folder: string): Generator<string> {
 /** The nearest package.json, and its folder. */
 export function packageOf(file: string): [Manifest, string] | undefined {
   for (const folder of upFrom(path.dirname(file))) {
-    const manifest = manifestIn(folder);
+    const manifest = manifestIn(folder, true);
     if (manifest) return [manifest, folder];
   }
   return undefined;
 }
 
 function asFile(base: string): string | undefined {
-  const candidates = [base, ...EXTENSIONS.map((end) => base + end), base.replace(/(\.[mc]?)js$/, "$1ts")];
+  const candidates = [
+    base,
+    ...EXTENSIONS.map((end) => base + end),
+    base.replace(/(\.[mc]?)js$/, "$1ts"),
+  ];
   return candidates.find((file) => statOrNull(file)?.isFile());
 }
 
@@ -66,7 +75,12 @@ function asFileOrFolder(base: string): string | undefined {
   return asFile(main) ?? asFile(path.join(main, "index")) ?? asFile(path.join(base, "index"));
 }
 
-function mapped(find: typeof resolveImports, manifest: Manifest, entry: string, require: boolean) {
+function mapped(
+  find: typeof resolveExports | typeof resolveImports,
+  manifest: Manifest,
+  entry: string,
+  require: boolean,
+) {
   try {
     return (find(manifest, entry, { require, conditions: ["module-sync"] }) ?? []).at(0);
   } catch {
@@ -75,7 +89,9 @@ function mapped(find: typeof resolveImports, manifest: Manifest, entry: string, 
 }
 
 function exported(manifest: Manifest, folder: string, subpath: string, require: boolean) {
-  const target = mapped(resolveExports, manifest, `.${subpath}`, require) ?? mapped(resolveExports, manifest, `.${subpath}`, !require);
+  const target =
+    mapped(resolveExports, manifest, `.${subpath}`, require) ??
+    mapped(resolveExports, manifest, `.${subpath}`, !require);
   if (target) return asFile(path.join(folder, target));
   const message = `Package subpath '.${subpath}' is not defined by "exports" in ${folder}/package.json`;
   throw nodeError(Error, "ERR_PACKAGE_PATH_NOT_EXPORTED", message);
@@ -86,7 +102,9 @@ function inPackages(specifier: string, parent: string, require: boolean): string
   for (const above of upFrom(path.dirname(parent))) {
     const folder = path.join(above, "node_modules", name);
     const manifest = manifestIn(folder);
-    const file = manifest?.exports ? exported(manifest, folder, subpath, require) : asFileOrFolder(folder + subpath);
+    const file = manifest?.exports
+      ? exported(manifest, folder, subpath, require)
+      : asFileOrFolder(folder + subpath);
     if (file) return realpathSync(file);
   }
   const own = packageOf(parent);
@@ -102,17 +120,29 @@ function inImports(specifier: string, parent: string, require: boolean): string 
 export function isBuiltin(specifier: string): boolean {
   const name = specifier.replace(/^node:/, "");
   const needsPrefix = name === "test" || name === "sqlite";
-  return (Object.hasOwn(BUILTINS, name) || ABSENT.includes(name)) && (!needsPrefix || name !== specifier);
+  return (
+    (Object.hasOwn(BUILTINS, name) || ABSENT.includes(name)) && (!needsPrefix || name !== specifier)
+  );
 }
 
 function notFound(specifier: string, parent: string, require: boolean, bare: boolean): Error {
-  const hint = bare ? PACKAGE_HINT : "Only the files of the sandbox and of its mounts (--mount) can be loaded.";
+  const hint = bare
+    ? PACKAGE_HINT
+    : "Only the files of the sandbox and of its mounts (--mount) can be loaded.";
   if (require) {
     const error = new Error(`Cannot find module '${specifier}'\nRequire stack:\n- ${parent}`);
-    return withHint(Object.assign(error, { code: "MODULE_NOT_FOUND", requireStack: [parent] }), hint);
+    return withHint(
+      Object.assign(error, { code: "MODULE_NOT_FOUND", requireStack: [parent] }),
+      hint,
+    );
   }
-  const what = bare ? `package '${specifier}'` : `module '${path.resolve(path.dirname(parent), specifier)}'`;
-  return withHint(nodeError(Error, "ERR_MODULE_NOT_FOUND", `Cannot find ${what} imported from ${parent}`), hint);
+  const what = bare
+    ? `package '${specifier}'`
+    : `module '${path.resolve(path.dirname(parent), specifier)}'`;
+  return withHint(
+    nodeError(Error, "ERR_MODULE_NOT_FOUND", `Cannot find ${what} imported from ${parent}`),
+    hint,
+  );
 }
 
 /** An absolute path, or `node:` and a name. */
@@ -121,10 +151,15 @@ export function resolve(specifier: string, parent: string, require: boolean): st
   if (specifier.startsWith("node:")) {
     throw nodeError(Error, "ERR_UNKNOWN_BUILTIN_MODULE", `No such built-in module: ${specifier}`);
   }
-  const wanted = specifier.startsWith("file:") ? decodeURIComponent(new URL(specifier).pathname) : specifier;
+  const wanted = specifier.startsWith("file:")
+    ? decodeURIComponent(new URL(specifier).pathname)
+    : specifier;
   const bare = !/^(\.\.?(\/|$)|\/)/.test(wanted);
   let file;
-  if (!bare) file = asFileOrFolder(wanted.startsWith("/") ? path.normalize(wanted) : path.join(path.dirname(parent), wanted));
+  if (!bare)
+    file = asFileOrFolder(
+      wanted.startsWith("/") ? path.normalize(wanted) : path.join(path.dirname(parent), wanted),
+    );
   else file = (wanted.startsWith("#") ? inImports : inPackages)(wanted, parent, require);
   if (!file) throw notFound(specifier, parent, require, bare);
   return file;

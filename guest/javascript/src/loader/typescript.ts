@@ -14,7 +14,9 @@ const withoutComments = (code: string) => code.replace(/^\s*\/\*[^]*?\*\/|^\s*\/
 /** The code without syntax that the engine lacks, if it seems to have some. */
 export function lowerSyntax(code: string, name: string): string | undefined {
   const text = withoutComments(code);
-  return USING.test(text) || DECORATOR.test(text) ? load("loader/compiler").transpile(code, name, true) : undefined;
+  return USING.test(text) || DECORATOR.test(text)
+    ? load("loader/compiler").transpile(code, name, true)
+    : undefined;
 }
 
 /** An import that a cell does not use may be for a later cell, so cells keep theirs. */
@@ -26,9 +28,15 @@ export function stripTypes(code: string, name: string, keepUnusedImports: boolea
     }
   }
   try {
-    return transform(code, { transforms: ["typescript"], disableESTransforms: true, keepUnusedImports }).code;
+    return transform(code, {
+      transforms: ["typescript"],
+      disableESTransforms: true,
+      keepUnusedImports,
+    }).code;
   } catch (error) {
     const { message, loc } = error as Error & { loc?: { line: number; column: number } };
-    throw loc ? syntaxError(message.replace(/ \(\d+:\d+\)$/, ""), name, loc.line, loc.column) : error;
+    throw loc
+      ? syntaxError(message.replace(/ \(\d+:\d+\)$/, ""), name, loc.line, loc.column)
+      : error;
   }
 }

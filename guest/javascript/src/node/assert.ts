@@ -8,10 +8,12 @@ function contains(actual: unknown, expected: unknown): boolean {
   if (kind !== native.classOf(actual)) return false;
   if (kind === "Object") {
     return Object.entries(expected as object).every(
-      ([key, value]) => key in (actual as object) && contains(Reflect.get(actual as object, key), value),
+      ([key, value]) =>
+        key in (actual as object) && contains(Reflect.get(actual as object, key), value),
     );
   }
-  if (kind !== "Array" && kind !== "Set" && kind !== "Map") return isDeepStrictEqual(actual, expected);
+  if (kind !== "Array" && kind !== "Set" && kind !== "Map")
+    return isDeepStrictEqual(actual, expected);
   let rest = [...(actual as Iterable<unknown>)];
   return [...(expected as Iterable<unknown>)].every((wanted) => {
     const at = rest.findIndex((item) => contains(item, wanted));

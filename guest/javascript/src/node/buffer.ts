@@ -10,7 +10,9 @@ export function asBuffer(bytes: Uint8Array): Buffer<ArrayBuffer> {
 }
 
 export function viewOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
-  return ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
+  return ArrayBuffer.isView(data)
+    ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
+    : new Uint8Array(data);
 }
 
 export const isBinary = (data: unknown): data is ArrayBufferView | ArrayBuffer =>
@@ -38,7 +40,11 @@ Object.assign(Buffer, {
     const bytes = typeof value === "string" && encodeNatively(value, encoding);
     if (bytes) return asBuffer(bytes);
     if (value === undefined || value === null || typeof value === "number") {
-      const error = invalidType("", "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object", value);
+      const error = invalidType(
+        "",
+        "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object",
+        value,
+      );
       throw Object.assign(error, { message: error.message.replace('""', "first") });
     }
     return statics.from(value, encoding, length);
@@ -54,26 +60,47 @@ Object.assign(Buffer, {
 function toString(this: Buffer, encoding = "utf8", start?: number, end?: number): unknown {
   const name = typeof encoding === "string" ? encoding.toLowerCase() : "utf8";
   const whole = start === undefined && end === undefined;
-  const part = whole ? this : viewOf(this).subarray(Math.max(start ?? 0, 0), end && Math.max(end, 0));
+  const part = whole
+    ? this
+    : viewOf(this).subarray(Math.max(start ?? 0, 0), end && Math.max(end, 0));
   if (name === "utf8" || name === "utf-8") return native.decodeUtf8(part);
   if (name === "base64") return native.toBase64(part);
   if (name !== "base64url") return methods.toString.call(this, encoding, start, end);
   return native.toBase64(part).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
-defineHidden(Buffer.prototype as object, { toString, toLocaleString: toString });
+
+const INSPECTED_BYTES = 50;
+
+function inspect(this: Buffer): string {
+  const more = this.length - INSPECTED_BYTES;
+  const rest = more > 0 ? ` ... ${String(more)} more byte${more > 1 ? "s" : ""}` : "";
+  return `<Buffer ${this.toString("hex", 0, INSPECTED_BYTES).replace(/..(?!$)/g, "$& ")}${rest}>`;
+}
+
+defineHidden(Buffer.prototype as object, {
+  toString,
+  toLocaleString: toString,
+  inspect,
+  [Symbol.for("nodejs.util.inspect.custom")]: inspect,
+});
 
 export function btoa(data: unknown): string {
   const text = String(data);
-  if (/[\u0100-\uffff]/.test(text)) throw new DOMException("Invalid character", "InvalidCharacterError");
+  if (/[\u0100-\uffff]/.test(text))
+    throw new DOMException("Invalid character", "InvalidCharacterError");
   return native.toBase64(Buffer.from(text, "latin1"));
 }
 
 export function atob(data: unknown): string {
   const text = String(data).replace(/[\t\n\f\r ]/g, "");
   const digits = text.length % 4 === 0 ? text.replace(/==?$/, "") : text;
-  if (/[^A-Za-z\d+/]/.test(digits)) throw new DOMException("Invalid character", "InvalidCharacterError");
+  if (/[^A-Za-z\d+/]/.test(digits))
+    throw new DOMException("Invalid character", "InvalidCharacterError");
   if (digits.length % 4 === 1) {
-    throw new DOMException("The string to be decoded is not correctly encoded.", "InvalidCharacterError");
+    throw new DOMException(
+      "The string to be decoded is not correctly encoded.",
+      "InvalidCharacterError",
+    );
   }
   return asBuffer(native.fromBase64(digits)).toString("latin1");
 }

@@ -6,7 +6,8 @@ type Columns = [title: string, cells: (string | undefined)[]][];
 const isObject = (value: unknown): value is Record<string, unknown> => Object(value) === value;
 
 function cell(value: unknown): string {
-  const crowded = typeof value === "object" && value && !Array.isArray(value) && Object.keys(value).length > 2;
+  const crowded =
+    typeof value === "object" && value && !Array.isArray(value) && Object.keys(value).length > 2;
   return inspect(value, { depth: crowded ? -1 : 0, maxArrayLength: 3, breakLength: Infinity });
 }
 
@@ -25,7 +26,8 @@ function propertyColumns(data: object, wanted: string[] | undefined): Columns {
   for (const [row, item] of (Object.values(data) as unknown[]).entries()) {
     if (!isObject(item) && !wanted) primitives[row] = cell(item);
     for (const key of wanted ?? (isObject(item) ? Object.keys(item) : [])) {
-      (columns[key] ??= [])[row] = isObject(item) && Object.hasOwn(item, key) ? cell(item[key]) : "";
+      (columns[key] ??= [])[row] =
+        isObject(item) && Object.hasOwn(item, key) ? cell(item[key]) : "";
     }
   }
   const values: Columns = primitives.length > 0 ? [["Values", primitives]] : [];
@@ -34,10 +36,16 @@ function propertyColumns(data: object, wanted: string[] | undefined): Columns {
 
 export function renderTable(data: object, wanted: string[] | undefined): string {
   const kind = native.classOf(data);
-  const columns = /^(Map|Set)\b/.test(kind) ? iterationColumns(data as Iterable<unknown>, kind === "Map") : propertyColumns(data, wanted);
-  const widths = columns.map(([title, cells]) => cells.reduce((most, text) => Math.max(most, getStringWidth(text ?? "")), getStringWidth(title)));
-  const line = (texts: string[]) => `│ ${texts.map((text, at) => text + " ".repeat(widths[at] - getStringWidth(text))).join(" │ ")} │`;
-  const rule = (joints: string) => joints[0] + widths.map((width) => "─".repeat(width + 2)).join(joints[1]) + joints[2];
+  const columns = /^(Map|Set)\b/.test(kind)
+    ? iterationColumns(data as Iterable<unknown>, kind === "Map")
+    : propertyColumns(data, wanted);
+  const widths = columns.map(([title, cells]) =>
+    cells.reduce((most, text) => Math.max(most, getStringWidth(text ?? "")), getStringWidth(title)),
+  );
+  const line = (texts: string[]) =>
+    `│ ${texts.map((text, at) => text + " ".repeat(widths[at] - getStringWidth(text))).join(" │ ")} │`;
+  const rule = (joints: string) =>
+    joints[0] + widths.map((width) => "─".repeat(width + 2)).join(joints[1]) + joints[2];
   return [
     rule("┌┬┐"),
     line(columns.map(([title]) => title)),

@@ -21,27 +21,38 @@ function duration(ms: number): string {
 }
 
 /** Each method is a closure, so that it works when it is passed on its own. */
-function methodsFor({ stdout, stderr = stdout, groupIndentation = 2, inspectOptions = {} }: Options) {
+function methodsFor(
+  { stdout, stderr = stdout, groupIndentation = 2, inspectOptions = {} }: Options,
+  groups = { indent: "" },
+) {
   const counts = new Map<string, number>();
   const timers = new Map<string, number>();
-  let indent = "";
 
   function print(output: Output, args: unknown[]): void {
     const [first] = args;
-    const text = args.length === 1 && typeof first === "string" ? first : formatWithOptions(inspectOptions, ...args);
+    const text =
+      args.length === 1 && typeof first === "string"
+        ? first
+        : formatWithOptions(inspectOptions, ...args);
+    const { indent } = groups;
     output.write(indent ? `${indent}${text.replaceAll("\n", `\n${indent}`)}\n` : `${text}\n`);
   }
-  const log = (...args: unknown[]) => { print(stdout, args); };
-  const error = (...args: unknown[]) => { print(stderr, args); };
+  const log = (...args: unknown[]) => {
+    print(stdout, args);
+  };
+  const error = (...args: unknown[]) => {
+    print(stderr, args);
+  };
 
   function group(...label: unknown[]): void {
     if (label.length > 0) print(stdout, label);
-    indent += " ".repeat(groupIndentation);
+    groups.indent += " ".repeat(groupIndentation);
   }
 
   function logTime(method: string, label: string, data: unknown[]): void {
     const start = timers.get(label);
-    if (start === undefined) process.emitWarning(`No such label '${label}' for console.${method}()`);
+    if (start === undefined)
+      process.emitWarning(`No such label '${label}' for console.${method}()`);
     else log("%s: %s", label, duration(native.now() - start), ...data);
   }
 
@@ -56,7 +67,11 @@ function methodsFor({ stdout, stderr = stdout, groupIndentation = 2, inspectOpti
       log(inspect(value, { customInspect: false, ...inspectOptions, ...options }));
     },
     trace(...args: unknown[]) {
-      const trace = { name: "Trace", message: formatWithOptions(inspectOptions, ...args), stack: "" };
+      const trace = {
+        name: "Trace",
+        message: formatWithOptions(inspectOptions, ...args),
+        stack: "",
+      };
       Error.captureStackTrace(trace);
       error(trace.stack);
     },
@@ -66,7 +81,11 @@ function methodsFor({ stdout, stderr = stdout, groupIndentation = 2, inspectOpti
       else error("Assertion failed", ...args);
     },
     table(data: unknown, columns?: string[]) {
-      log(typeof data === "object" && data ? load("node/console-table").renderTable(data, columns) : data);
+      log(
+        typeof data === "object" && data
+          ? load("node/console-table").renderTable(data, columns)
+          : data,
+      );
     },
     count(label: unknown = "default") {
       const count = (counts.get(String(label)) ?? 0) + 1;
@@ -79,7 +98,7 @@ function methodsFor({ stdout, stderr = stdout, groupIndentation = 2, inspectOpti
     group,
     groupCollapsed: group,
     groupEnd() {
-      indent = indent.slice(groupIndentation);
+      groups.indent = groups.indent.slice(groupIndentation);
     },
     time(label = "default") {
       timers.set(label, native.now());
@@ -91,7 +110,9 @@ function methodsFor({ stdout, stderr = stdout, groupIndentation = 2, inspectOpti
       logTime("timeEnd", label, []);
       timers.delete(label);
     },
-    ...Object.fromEntries(["clear", "profile", "profileEnd", "timeStamp"].map((name) => [name, () => undefined])),
+    ...Object.fromEntries(
+      ["clear", "profile", "profileEnd", "timeStamp"].map((name) => [name, () => undefined]),
+    ),
   };
 }
 
@@ -102,5 +123,12 @@ function Console(this: object, stdout: Options | Output, stderr?: Output): void 
 const streams = { stdout: new WriteStream(1), stderr: new WriteStream(2) };
 Object.assign(process, streams);
 
-export const console = { ...methodsFor(streams), Console };
+const openGroups = { indent: "" };
+
+/** A cell that failed did not get to close its groups. */
+export function closeGroups(): void {
+  openGroups.indent = "";
+}
+
+export const console = { ...methodsFor(streams, openGroups), Console };
 export default console;

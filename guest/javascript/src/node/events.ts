@@ -19,7 +19,10 @@ const capture = Symbol("kCapture");
 type Emitter = EventEmitter & { [capture]?: boolean; [captureRejectionSymbol]?: Callback };
 
 const plainInit = Reflect.get(EventEmitter, "init") as (this: Emitter) => void;
-const plainEmit = Reflect.get(EventEmitter.prototype, "emit") as (this: Emitter, ...args: unknown[]) => boolean;
+const plainEmit = Reflect.get(EventEmitter.prototype, "emit") as (
+  this: Emitter,
+  ...args: unknown[]
+) => boolean;
 
 function init(this: Emitter, options?: { captureRejections?: boolean }): void {
   plainInit.call(this);
@@ -39,7 +42,11 @@ function emitCapturing(emitter: Emitter, name: string | symbol, args: unknown[])
   return listeners.length > 0;
 }
 
-EventEmitter.prototype.emit = function emit(this: Emitter, name: string | symbol, ...args: unknown[]) {
+EventEmitter.prototype.emit = function emit(
+  this: Emitter,
+  name: string | symbol,
+  ...args: unknown[]
+) {
   if (name === "error") {
     plainEmit.call(this, errorMonitor, ...args);
     if (this.listenerCount(name) === 0 && !(args[0] instanceof Error)) {
@@ -52,7 +59,12 @@ EventEmitter.prototype.emit = function emit(this: Emitter, name: string | symbol
 };
 
 /** Listens to each event of `handlers`, and for the abort. Returns what stops that. */
-function listen(source: Source, handlers: Map<string, Callback>, fail: (error: Error) => void, signal?: AbortSignal): () => void {
+function listen(
+  source: Source,
+  handlers: Map<string, Callback>,
+  fail: (error: Error) => void,
+  signal?: AbortSignal,
+): () => void {
   if (signal?.aborted) throw new AbortError(signal);
   const onAbort = () => {
     if (signal) fail(new AbortError(signal));
@@ -95,7 +107,14 @@ function on(source: Source, name: string, options?: Options): AsyncGenerator<unk
     ending = { error };
     wake?.();
   };
-  const handlers = new Map<string, Callback>(options?.close?.map((each) => [each, () => { end(); }]));
+  const handlers = new Map<string, Callback>(
+    options?.close?.map((each) => [
+      each,
+      () => {
+        end();
+      },
+    ]),
+  );
   handlers.set(name, (...args) => {
     events.push(args);
     wake?.();

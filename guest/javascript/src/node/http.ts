@@ -92,7 +92,9 @@ class ClientRequest extends Writable {
   }
 
   override _final(done: () => void): void {
-    const headers = [...this.#headers].flatMap(([name, value]) => [value].flat().map((each) => [name, String(each)]));
+    const headers = [...this.#headers].flatMap(([name, value]) =>
+      [value].flat().map((each) => [name, String(each)]),
+    );
     const body = this.#chunks.length > 0 ? Buffer.concat(this.#chunks) : null;
     const respond = (answer: HttpAnswer) => {
       this.#answered = true;
@@ -100,8 +102,13 @@ class ClientRequest extends Writable {
       const response = new IncomingMessage(answer).on("end", () => this.destroy());
       if (!this.emit("response", response)) response.resume();
     };
-    requestHttp({ method: this.method, url: this.#url, headers, body, redirects: 0 }, this.#stop.signal).then(
-      (answer) => { process.nextTick(respond, answer); },
+    requestHttp(
+      { method: this.method, url: this.#url, headers, body, redirects: 0 },
+      this.#stop.signal,
+    ).then(
+      (answer) => {
+        process.nextTick(respond, answer);
+      },
       (error: unknown) => this.destroy(error as Error),
     );
     done();
@@ -110,7 +117,12 @@ class ClientRequest extends Writable {
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearTimeout(this.#timer);
     this.#stop.abort();
-    done(error ?? (this.#answered ? null : Object.assign(new Error("socket hang up"), { code: "ECONNRESET" })));
+    done(
+      error ??
+        (this.#answered
+          ? null
+          : Object.assign(new Error("socket hang up"), { code: "ECONNRESET" })),
+    );
   }
 }
 
@@ -123,7 +135,10 @@ class Agent extends EventEmitter {
 export function clientFor(scheme: string) {
   function request(...args: unknown[]): ClientRequest {
     const listener = typeof args.at(-1) === "function" ? (args.pop() as () => void) : undefined;
-    const base = typeof args[0] === "string" || args[0] instanceof URL ? new URL(args.shift() as string) : undefined;
+    const base =
+      typeof args[0] === "string" || args[0] instanceof URL
+        ? new URL(args.shift() as string)
+        : undefined;
     const options = (args[0] ?? {}) as Options;
     const host = options.hostname ?? options.host ?? base?.hostname ?? "localhost";
     const port = options.port ?? base?.port;

@@ -4,7 +4,8 @@ const ONLY_ENUMERABLE = 2;
 
 export default {
   constants: { kPending: 0, kRejected: 2, ALL_PROPERTIES: 0, ONLY_ENUMERABLE },
-  getOwnNonIndexProperties: (value: object, filter: number) => native.nonIndexKeys(value, filter !== ONLY_ENUMERABLE),
+  getOwnNonIndexProperties: (value: object, filter: number) =>
+    native.nonIndexKeys(value, filter !== ONLY_ENUMERABLE),
   getPromiseDetails: (promise: unknown) => native.promiseDetails(promise),
   getProxyDetails(value: unknown, both = true) {
     const details = native.proxyDetails(value);

@@ -5,7 +5,8 @@ import { load } from "../lazy";
 
 function checking<Result>(original: (...paths: string[]) => Result) {
   return (...paths: unknown[]): Result => {
-    for (const each of paths) if (typeof each !== "string") throw invalidType("path", "of type string", each);
+    for (const each of paths)
+      if (typeof each !== "string") throw invalidType("path", "of type string", each);
     return original(...(paths as string[]));
   };
 }
@@ -15,7 +16,8 @@ const { join, resolve, format } = { ...path };
 export default Object.assign(path, {
   join: checking(join),
   resolve: checking(resolve),
-  format: (parts: { ext?: string }) => format({ ...parts, ext: parts.ext?.replace(/^(?=[^.])/, ".") }),
+  format: (parts: { ext?: string }) =>
+    format({ ...parts, ext: parts.ext?.replace(/^(?=[^.])/, ".") }),
   matchesGlob: (file: string, pattern: string) => load("node/fs/glob").matches(file, pattern),
   toNamespacedPath: (file: string) => file,
 });

@@ -53,9 +53,16 @@ function memoryUsage() {
   return { rss, heapTotal: rss, heapUsed, external: 0, arrayBuffers: 0 };
 }
 
-function emitWarning(warning: string | Error, kind?: string | { type?: string; code?: string }, id?: string) {
+function emitWarning(
+  warning: string | Error,
+  kind?: string | { type?: string; code?: string },
+  id?: string,
+) {
   const { type = "Warning", code = id } = typeof kind === "object" ? kind : { type: kind };
-  const error = typeof warning === "string" ? Object.assign(new Error(warning), { name: type }, code && { code }) : warning;
+  const error =
+    typeof warning === "string"
+      ? Object.assign(new Error(warning), { name: type }, code && { code })
+      : warning;
   nextTick(() => {
     console.error(`(node:${String(process.pid)}) ${code ? `[${code}] ` : ""}${String(error)}`);
     process.emit("warning", error);
@@ -85,26 +92,36 @@ export const process = Object.assign(new Process(), {
   getBuiltinModule: builtin,
   cwd: () => native.cwd(),
   chdir(folder: string) {
-    attempt("chdir", [native.cwd(), folder], () => { native.chdir(folder); });
+    attempt("chdir", [native.cwd(), folder], () => {
+      native.chdir(folder);
+    });
   },
   exit: (code: unknown = exitCode) => native.exit(announceExit(Number(code ?? 0))),
   abort: () => native.exit(134),
   kill(pid: number, signal = "SIGTERM") {
-    if (pid !== process.pid || process.listenerCount(signal) === 0) throw unavailable("process.kill");
+    if (pid !== process.pid || process.listenerCount(signal) === 0)
+      throw unavailable("process.kill");
     setImmediate(() => process.emit(signal as "SIGTERM", signal as "SIGTERM"));
     return true;
   },
   uptime: () => uptime() / 1000,
   hrtime: Object.assign(hrtime, { bigint: () => BigInt(Math.round(uptime() * 1e6)) }),
   memoryUsage: Object.assign(memoryUsage, { rss: () => native.memoryUsage(true) }),
-  cpuUsage: (since?: { user: number }) => ({ user: Math.round(native.now(true) * 1000) - (since?.user ?? 0), system: 0 }),
+  cpuUsage: (since?: { user: number }) => ({
+    user: Math.round(native.now(true) * 1000) - (since?.user ?? 0),
+    system: 0,
+  }),
   umask: () => 0o22,
   getuid: () => 1000,
   getgid: () => 1000,
 }) as unknown as NodeJS.Process;
 
 Object.defineProperties(process, {
-  stdin: { get: () => (stdin ??= load("host/stdin").openStdin()), enumerable: true, configurable: true },
+  stdin: {
+    get: () => (stdin ??= load("host/stdin").openStdin()),
+    enumerable: true,
+    configurable: true,
+  },
   exitCode: {
     get: () => exitCode,
     set(code: typeof exitCode) {

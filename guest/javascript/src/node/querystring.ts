@@ -1,6 +1,7 @@
 import { parse as parsePlain, stringify } from "querystring-es3";
 
-const parse: typeof parsePlain = (...args) => Object.setPrototypeOf(parsePlain(...args), null) as ReturnType<typeof parsePlain>;
+const parse: typeof parsePlain = (...args) =>
+  Object.setPrototypeOf(parsePlain(...args), null) as ReturnType<typeof parsePlain>;
 
 function unescape(text: string): string {
   try {
@@ -10,4 +11,11 @@ function unescape(text: string): string {
   }
 }
 
-export default { parse, stringify, decode: parse, encode: stringify, escape: encodeURIComponent, unescape };
+export default {
+  parse,
+  stringify,
+  decode: parse,
+  encode: stringify,
+  escape: encodeURIComponent,
+  unescape,
+};

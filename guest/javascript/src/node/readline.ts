@@ -32,7 +32,9 @@ class Interface extends EventEmitter {
     this.output = options.output;
     this.#prompt = options.prompt ?? "> ";
     const listeners = Object.entries({
-      data: (data: string | Buffer) => { this.write(data); },
+      data: (data: string | Buffer) => {
+        this.write(data);
+      },
       error: (error: unknown) => this.emit("error", error),
       end: () => {
         if (this.#pending) this.emit("line", this.#pending);
@@ -43,7 +45,9 @@ class Interface extends EventEmitter {
     this.once("close", () => {
       for (const [name, listener] of listeners) this.input.off(name, listener);
     });
-    options.signal?.addEventListener("abort", () => { this.close(); });
+    options.signal?.addEventListener("abort", () => {
+      this.close();
+    });
     this.input.resume();
   }
 
@@ -123,28 +127,36 @@ class PromisesInterface extends Interface {
   override question(query: string, options?: { signal?: AbortSignal }): Promise<string> {
     return new Promise((resolve, reject) => {
       const signal = options?.signal;
-      signal?.addEventListener("abort", () => { reject(new AbortError(signal)); });
+      signal?.addEventListener("abort", () => {
+        reject(new AbortError(signal));
+      });
       super.question(query, resolve);
     });
   }
 }
 
-const control = (output: Writable | undefined, sequence: string) => output?.write(`\x1b[${sequence}`) ?? true;
+const control = (output: Writable | undefined, sequence: string) =>
+  output?.write(`\x1b[${sequence}`) ?? true;
 
 export default {
   Interface,
   createInterface: (input: Options | Readable, output?: Writable) => new Interface(input, output),
   emitKeypressEvents: () => undefined,
-  clearLine: (output: Writable, side: number) => control(output, ["1K", "2K", "0K"][Math.sign(side) + 1]),
+  clearLine: (output: Writable, side: number) =>
+    control(output, ["1K", "2K", "0K"][Math.sign(side) + 1]),
   clearScreenDown: (output: Writable) => control(output, "0J"),
   cursorTo: (output: Writable, x: number, y?: unknown) =>
-    control(output, typeof y === "number" ? `${String(y + 1)};${String(x + 1)}H` : `${String(x + 1)}G`),
+    control(
+      output,
+      typeof y === "number" ? `${String(y + 1)};${String(x + 1)}H` : `${String(x + 1)}G`,
+    ),
   moveCursor(output: Writable, x: number, y: number) {
     if (x) control(output, String(Math.abs(x)) + (x < 0 ? "D" : "C"));
     return !y || control(output, String(Math.abs(y)) + (y < 0 ? "A" : "B"));
   },
   promises: {
     Interface: PromisesInterface,
-    createInterface: (input: Options | Readable, output?: Writable) => new PromisesInterface(input, output),
+    createInterface: (input: Options | Readable, output?: Writable) =>
+      new PromisesInterface(input, output),
   },
 };

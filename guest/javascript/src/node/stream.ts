@@ -7,7 +7,8 @@ const stream = Stream as unknown as typeof Streams;
 const { Readable, Writable, Duplex } = stream;
 
 const readable = {
-  fromWeb: (web: ReadableStream, options?: Streams.ReadableOptions) => Readable.from(web, { objectMode: false, ...options }),
+  fromWeb: (web: ReadableStream, options?: Streams.ReadableOptions) =>
+    Readable.from(web, { objectMode: false, ...options }),
   toWeb: (source: Streams.Readable) => ReadableStream.from(source),
 };
 
@@ -15,7 +16,9 @@ const writable = {
   fromWeb(web: WritableStream, options?: Streams.WritableOptions) {
     const writer = web.getWriter();
     const settle = (work: Promise<void>, done: (error?: Error) => void) => {
-      work.then(() => { done(); }, done);
+      work.then(() => {
+        done();
+      }, done);
     };
     return new Writable({
       ...options,
@@ -47,8 +50,14 @@ Object.assign(Readable, readable);
 Object.assign(Writable, writable);
 Object.assign(Duplex, {
   fromWeb: (pair: { readable: ReadableStream; writable: WritableStream }) =>
-    Duplex.from({ readable: readable.fromWeb(pair.readable), writable: writable.fromWeb(pair.writable) }),
-  toWeb: (duplex: Streams.Duplex) => ({ readable: readable.toWeb(duplex), writable: writable.toWeb(duplex) }),
+    Duplex.from({
+      readable: readable.fromWeb(pair.readable),
+      writable: writable.fromWeb(pair.writable),
+    }),
+  toWeb: (duplex: Streams.Duplex) => ({
+    readable: readable.toWeb(duplex),
+    writable: writable.toWeb(duplex),
+  }),
 });
 stream.setDefaultHighWaterMark(false, 65536);
 

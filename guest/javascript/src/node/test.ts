@@ -21,7 +21,12 @@ function mockFunction(original: Callback = () => undefined, replacement = origin
   const once: Callback[] = [];
   let implementation = replacement;
   function mocked(this: unknown, ...args: unknown[]) {
-    const call = { arguments: args, error: undefined as unknown, result: undefined as unknown, this: this };
+    const call = {
+      arguments: args,
+      error: undefined as unknown,
+      result: undefined as unknown,
+      this: this,
+    };
     calls.push(call);
     try {
       return (call.result = (once.shift() ?? implementation).apply(this, args));
@@ -67,7 +72,12 @@ function invoke(body: Body, context: object): unknown {
 }
 
 class Test {
-  readonly hooks: Record<HookName, Body[]> = { before: [], after: [], beforeEach: [], afterEach: [] };
+  readonly hooks: Record<HookName, Body[]> = {
+    before: [],
+    after: [],
+    beforeEach: [],
+    afterEach: [],
+  };
   readonly #indent: string;
   readonly #context: object;
   #queue: Promise<void>;
@@ -75,17 +85,28 @@ class Test {
   #started = false;
   #failed = false;
 
-  constructor(readonly name: string, readonly options: Options, readonly parent?: Test) {
+  constructor(
+    readonly name: string,
+    readonly options: Options,
+    readonly parent?: Test,
+  ) {
     this.#indent = parent?.parent ? `${parent.#indent}  ` : "";
     this.#queue = new Promise((resolve) => (this.#open = resolve));
     const hook = (kind: HookName) => (body: Body) => void this.hooks[kind].push(body);
     this.#context = {
-      name, assert, mock,
+      name,
+      assert,
+      mock,
       test: (...args: unknown[]) => this.add(false, args),
-      diagnostic: (text: string) => { console.log(`${this.#indent}ℹ ${text}`); },
+      diagnostic: (text: string) => {
+        console.log(`${this.#indent}ℹ ${text}`);
+      },
       skip: () => void (options.skip = true),
       todo: () => void (options.todo = true),
-      before: hook("before"), after: hook("after"), beforeEach: hook("beforeEach"), afterEach: hook("afterEach"),
+      before: hook("before"),
+      after: hook("after"),
+      beforeEach: hook("beforeEach"),
+      afterEach: hook("afterEach"),
     };
   }
 
@@ -98,8 +119,13 @@ class Test {
   add(isSuite: boolean, args: unknown[], forced?: Options): Promise<void> {
     const body = args.find((each) => typeof each === "function") as Body | undefined;
     const options = { ...args.find((each) => typeof each === "object"), ...forced };
-    const child = new Test(args.find((each) => typeof each === "string") ?? body?.name ?? "<anonymous>", options, this);
-    if (isSuite && body && !options.skip) collectIn(child, () => body(child.#context, () => undefined));
+    const child = new Test(
+      args.find((each) => typeof each === "string") ?? body?.name ?? "<anonymous>",
+      options,
+      this,
+    );
+    if (isSuite && body && !options.skip)
+      collectIn(child, () => body(child.#context, () => undefined));
     return (this.#queue = this.#queue.then(async () => {
       if (!this.#started && this.parent) console.log(`${this.#indent}▶ ${this.name}`);
       this.#started = true;
@@ -117,13 +143,19 @@ class Test {
   }
 
   async #execute(isSuite: boolean, body: Body | undefined): Promise<void> {
-    await this.runHooks([...(this.parent?.hooks.before.splice(0) ?? []), ...(isSuite ? [] : this.#inherited("beforeEach"))]);
+    await this.runHooks([
+      ...(this.parent?.hooks.before.splice(0) ?? []),
+      ...(isSuite ? [] : this.#inherited("beforeEach")),
+    ]);
     try {
       this.#open();
       if (body && !isSuite) await invoke(body, this.#context);
       await this.runChildren();
     } finally {
-      await this.runHooks([...this.hooks.after, ...(isSuite ? [] : this.#inherited("afterEach").reverse())]);
+      await this.runHooks([
+        ...this.hooks.after,
+        ...(isSuite ? [] : this.#inherited("afterEach").reverse()),
+      ]);
     }
   }
 
@@ -141,8 +173,15 @@ class Test {
     const outcome = skip ? "skipped" : todo ? "todo" : this.#failed ? "fail" : "pass";
     totals[isSuite ? "suites" : "tests"]++;
     if (!isSuite) totals[outcome]++;
-    const [mark, note] = { skipped: ["﹣", " # SKIP"], todo: ["✔", " # TODO"], fail: ["✖", ""], pass: ["✔", ""] }[outcome];
-    console.log(`${this.#indent}${mark} ${this.name} (${(performance.now() - start).toFixed(6)}ms)${note}`);
+    const [mark, note] = {
+      skipped: ["﹣", " # SKIP"],
+      todo: ["✔", " # TODO"],
+      fail: ["✖", ""],
+      pass: ["✔", ""],
+    }[outcome];
+    console.log(
+      `${this.#indent}${mark} ${this.name} (${(performance.now() - start).toFixed(6)}ms)${note}`,
+    );
   }
 }
 
@@ -182,14 +221,28 @@ function current(): Test {
 }
 
 function declarer(isSuite: boolean) {
-  const declare = (forced?: Options) => (...args: unknown[]) => current().add(isSuite, args, forced);
-  return Object.assign(declare(), { only: declare(), skip: declare({ skip: true }), todo: declare({ todo: true }) });
+  const declare =
+    (forced?: Options) =>
+    (...args: unknown[]) =>
+      current().add(isSuite, args, forced);
+  return Object.assign(declare(), {
+    only: declare(),
+    skip: declare({ skip: true }),
+    todo: declare({ todo: true }),
+  });
 }
 
 const hook = (kind: HookName) => (body: Body) => void current().hooks[kind].push(body);
 const [test, suite] = [declarer(false), declarer(true)];
 
 export default Object.assign(test, {
-  test, it: test, suite, describe: suite, mock,
-  before: hook("before"), after: hook("after"), beforeEach: hook("beforeEach"), afterEach: hook("afterEach"),
+  test,
+  it: test,
+  suite,
+  describe: suite,
+  mock,
+  before: hook("before"),
+  after: hook("after"),
+  beforeEach: hook("beforeEach"),
+  afterEach: hook("afterEach"),
 });

@@ -8,7 +8,11 @@ interface Options {
 
 type Timer = NodeJS.Timeout | NodeJS.Immediate;
 
-function promised(start: (fire: () => void) => Timer, value: unknown, { signal, ref = true }: Options = {}): Promise<unknown> {
+function promised(
+  start: (fire: () => void) => Timer,
+  value: unknown,
+  { signal, ref = true }: Options = {},
+): Promise<unknown> {
   if (signal?.aborted) return Promise.reject(new AbortError(signal));
   return new Promise((resolve, reject) => {
     const abort = () => {
@@ -24,7 +28,8 @@ function promised(start: (fire: () => void) => Timer, value: unknown, { signal, 
   });
 }
 
-const sleep = (ms?: number, value?: unknown, options?: Options) => promised((fire) => setTimeout(fire, ms), value, options);
+const sleep = (ms?: number, value?: unknown, options?: Options) =>
+  promised((fire) => setTimeout(fire, ms), value, options);
 const turn = (value?: unknown, options?: Options) => promised(setImmediate, value, options);
 
 async function* interval(ms?: number, value?: unknown, options?: Options): AsyncGenerator {
@@ -46,6 +51,9 @@ export default {
     setTimeout: sleep,
     setImmediate: turn,
     setInterval: interval,
-    scheduler: { wait: (ms: number, options?: Options) => sleep(ms, undefined, options), yield: () => turn() },
+    scheduler: {
+      wait: (ms: number, options?: Options) => sleep(ms, undefined, options),
+      yield: () => turn(),
+    },
   },
 };

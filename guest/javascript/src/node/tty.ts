@@ -7,12 +7,17 @@ import { writeAll } from "./fs/files";
 
 export class WriteStream extends Writable {
   constructor(readonly fd: number) {
-    super();
+    super({ autoDestroy: false });
   }
 
   override write(chunk: unknown, encoding?: unknown, callback?: unknown): boolean {
     const named = typeof encoding === "string";
-    writeAll(this.fd, typeof chunk === "string" && !named ? native.encodeUtf8(chunk) : bytesOf(chunk, named ? encoding : null, "chunk"));
+    writeAll(
+      this.fd,
+      typeof chunk === "string" && !named
+        ? native.encodeUtf8(chunk)
+        : bytesOf(chunk, named ? encoding : null, "chunk"),
+    );
     const done = typeof encoding === "function" ? encoding : callback;
     if (done) nextTick(done);
     return true;

@@ -3,11 +3,14 @@
 function isOf(...classes: string[]): (value: unknown) => boolean {
   const [only] = classes;
   const { classOf } = native;
-  return classes.length === 1 ? (value) => classOf(value) === only : (value) => classes.includes(classOf(value));
+  return classes.length === 1
+    ? (value) => classOf(value) === only
+    : (value) => classes.includes(classOf(value));
 }
 
 function hasTag(...tags: string[]): (value: unknown) => boolean {
-  return (value) => typeof value === "function" && tags.includes(Reflect.get(value, Symbol.toStringTag) as string);
+  return (value) =>
+    typeof value === "function" && tags.includes(Reflect.get(value, Symbol.toStringTag) as string);
 }
 
 const SAME_NAME = `ArrayBuffer SharedArrayBuffer DataView Date Map Set WeakMap WeakSet Promise Proxy
@@ -30,5 +33,6 @@ export default {
   isModuleNamespaceObject: isOf("Module"),
   isNativeError: isOf("Error"),
   isSetIterator: isOf("Set Iterator"),
-  isTypedArray: (value: unknown) => ArrayBuffer.isView(value) && native.classOf(value) !== "DataView",
+  isTypedArray: (value: unknown) =>
+    ArrayBuffer.isView(value) && native.classOf(value) !== "DataView",
 };

@@ -27,9 +27,15 @@ function callbackify(original: (...args: unknown[]) => Promise<unknown>) {
     const callback = args.pop();
     checkFunction(callback, "last");
     original.apply(this, args).then(
-      (value) => { process.nextTick(callback, null, value); },
+      (value) => {
+        process.nextTick(callback, null, value);
+      },
       (error: unknown) => {
-        process.nextTick(callback, error ?? nodeError(Error, "ERR_FALSY_VALUE_REJECTION", "Promise was rejected with falsy value"));
+        process.nextTick(
+          callback,
+          error ??
+            nodeError(Error, "ERR_FALSY_VALUE_REJECTION", "Promise was rejected with falsy value"),
+        );
       },
     );
   };
@@ -45,20 +51,33 @@ function deprecate(original: Callback, message: string, code?: string) {
 }
 
 /** Standard output is no terminal, so text is styled only on request. */
-function styleText(styles: string | string[], text: string, options?: { validateStream?: boolean }): string {
+function styleText(
+  styles: string | string[],
+  text: string,
+  options?: { validateStream?: boolean },
+): string {
   const forced = options?.validateStream === false || Boolean(process.env.FORCE_COLOR);
   return [styles].flat().reduceRight((inner, style) => {
     const codes = inspect.colors[style];
     if (codes) return forced ? `\x1b[${String(codes[0])}m${inner}\x1b[${String(codes[1])}m` : inner;
     if (style === "none") return inner;
-    throw nodeError(TypeError, "ERR_INVALID_ARG_VALUE", `The argument 'format' is invalid. Received '${style}'`);
+    throw nodeError(
+      TypeError,
+      "ERR_INVALID_ARG_VALUE",
+      `The argument 'format' is invalid. Received '${style}'`,
+    );
   }, text);
 }
 
 function parseEnv(text: string): Record<string, string> {
-  const entries = text.matchAll(/^\s*(?:export\s+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])([^]*?)\2|([^#\r\n]*))/gm);
-  const valueOf = (entry: RegExpMatchArray) => entry.at(4)?.trim() ?? (entry[2] === '"' ? entry[3].replaceAll("\\n", "\n") : entry[3]);
-  return Object.fromEntries([...entries].map((entry) => [entry[1], valueOf(entry)] as const).sort());
+  const entries = text.matchAll(
+    /^\s*(?:export\s+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])([^]*?)\2|([^#\r\n]*))/gm,
+  );
+  const valueOf = (entry: RegExpMatchArray) =>
+    entry.at(4)?.trim() ?? (entry[2] === '"' ? entry[3].replaceAll("\\n", "\n") : entry[3]);
+  return Object.fromEntries(
+    [...entries].map((entry) => [entry[1], valueOf(entry)] as const).sort(),
+  );
 }
 
 export default {

@@ -12,13 +12,35 @@ interface Options {
 }
 
 const constants = {
-  Z_NO_FLUSH: 0, Z_SYNC_FLUSH: 2, Z_FULL_FLUSH: 3, Z_FINISH: 4,
-  Z_OK: 0, Z_STREAM_END: 1, Z_NEED_DICT: 2, Z_STREAM_ERROR: -2, Z_DATA_ERROR: -3, Z_MEM_ERROR: -4, Z_BUF_ERROR: -5,
-  Z_NO_COMPRESSION: 0, Z_BEST_SPEED: 1, Z_BEST_COMPRESSION: 9, Z_DEFAULT_COMPRESSION: -1,
-  Z_DEFAULT_STRATEGY: 0, Z_FILTERED: 1, Z_HUFFMAN_ONLY: 2, Z_RLE: 3, Z_FIXED: 4,
+  Z_NO_FLUSH: 0,
+  Z_SYNC_FLUSH: 2,
+  Z_FULL_FLUSH: 3,
+  Z_FINISH: 4,
+  Z_OK: 0,
+  Z_STREAM_END: 1,
+  Z_NEED_DICT: 2,
+  Z_STREAM_ERROR: -2,
+  Z_DATA_ERROR: -3,
+  Z_MEM_ERROR: -4,
+  Z_BUF_ERROR: -5,
+  Z_NO_COMPRESSION: 0,
+  Z_BEST_SPEED: 1,
+  Z_BEST_COMPRESSION: 9,
+  Z_DEFAULT_COMPRESSION: -1,
+  Z_DEFAULT_STRATEGY: 0,
+  Z_FILTERED: 1,
+  Z_HUFFMAN_ONLY: 2,
+  Z_RLE: 3,
+  Z_FIXED: 4,
 };
 
-const FAULTS = ["Z_NEED_DICT", "Z_STREAM_ERROR", "Z_DATA_ERROR", "Z_MEM_ERROR", "Z_BUF_ERROR"] as const;
+const FAULTS = [
+  "Z_NEED_DICT",
+  "Z_STREAM_ERROR",
+  "Z_DATA_ERROR",
+  "Z_MEM_ERROR",
+  "Z_BUF_ERROR",
+] as const;
 
 /** By name: whether it compresses, and how zlib's `windowBits` tells its format. */
 const FORMATS: Record<string, [boolean, (bits: number) => number]> = {
@@ -34,19 +56,31 @@ const FORMATS: Record<string, [boolean, (bits: number) => number]> = {
 function functionsFor(name: string): Record<string, unknown> {
   const [compresses, windowFor] = FORMATS[name];
 
-  function convert(data: unknown, { level = -1, strategy = 0, windowBits = 15 }: Options = {}): Buffer {
+  function convert(
+    data: unknown,
+    { level = -1, strategy = 0, windowBits = 15 }: Options = {},
+  ): Buffer {
     const bytes = bytesOf(data, null, "buffer");
     const window = windowFor(windowBits);
     try {
-      return asBuffer(compresses ? native.deflate(bytes, window, level, strategy) : native.inflate(bytes, window));
+      return asBuffer(
+        compresses ? native.deflate(bytes, window, level, strategy) : native.inflate(bytes, window),
+      );
     } catch (fault) {
       if (!Array.isArray(fault)) throw fault;
       const [errno, message] = fault as [number, string];
-      throw Object.assign(new Error(message), { errno, code: FAULTS.find((code) => constants[code] === errno) });
+      throw Object.assign(new Error(message), {
+        errno,
+        code: FAULTS.find((code) => constants[code] === errno),
+      });
     }
   }
 
-  function convertLater(data: unknown, options: Options | undefined, done: (error: Error | null, result?: Buffer) => unknown) {
+  function convertLater(
+    data: unknown,
+    options: Options | undefined,
+    done: (error: Error | null, result?: Buffer) => unknown,
+  ) {
     afterIo(() => {
       let result;
       try {
@@ -86,8 +120,11 @@ function functionsFor(name: string): Record<string, unknown> {
 const zlib = {
   constants,
   crc32: (data: unknown, start = 0) => native.crc32(bytesOf(data), start),
-  ...unavailableFunctions("zlib", `brotliCompress brotliCompressSync brotliDecompress brotliDecompressSync
-    createBrotliCompress createBrotliDecompress zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync`),
+  ...unavailableFunctions(
+    "zlib",
+    `brotliCompress brotliCompressSync brotliDecompress brotliDecompressSync
+    createBrotliCompress createBrotliDecompress zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync`,
+  ),
 };
 for (const name of Object.keys(FORMATS)) Object.assign(zlib, functionsFor(name));
 

@@ -4,7 +4,10 @@ import { defineHandler, Event, EventTarget } from "./events";
 
 const reasons = new WeakMap<AbortSignal, unknown>();
 
-function abort(signal: AbortSignal, reason: unknown = new DOMException("This operation was aborted", "AbortError")): AbortSignal {
+function abort(
+  signal: AbortSignal,
+  reason: unknown = new DOMException("This operation was aborted", "AbortError"),
+): AbortSignal {
   if (!reasons.has(signal)) {
     reasons.set(signal, reason);
     signal.dispatchEvent(new Event("abort"));

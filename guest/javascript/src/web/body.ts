@@ -13,9 +13,14 @@ function extract(source: unknown): [Content, string?] {
   if (isBinary(source)) return [new Uint8Array(contentOf(source))];
   if (source instanceof FormData) return extract(multipart(source));
   if (source instanceof Blob) return [contentOf(source), source.type];
-  if (source instanceof URLSearchParams) return [contentOf(source), "application/x-www-form-urlencoded;charset=UTF-8"];
+  if (source instanceof URLSearchParams)
+    return [contentOf(source), "application/x-www-form-urlencoded;charset=UTF-8"];
   if (typeof source === "object" && Symbol.asyncIterator in source) {
-    return [source instanceof ReadableStream ? source : ReadableStream.from(source as AsyncIterable<unknown>)];
+    return [
+      source instanceof ReadableStream
+        ? source
+        : ReadableStream.from(source as AsyncIterable<unknown>),
+    ];
   }
   return [contentOf(source), "text/plain;charset=UTF-8"];
 }
@@ -37,16 +42,21 @@ export class Body {
   }
 
   get body(): ReadableStream<unknown> | null {
-    return this.#content instanceof Uint8Array ? (this.#content = streamOf(this.#content)) : this.#content;
+    return this.#content instanceof Uint8Array
+      ? (this.#content = streamOf(this.#content))
+      : this.#content;
   }
 
   get bodyUsed(): boolean {
-    return this.#used || (this.#content !== null && "locked" in this.#content && this.#content.locked);
+    return (
+      this.#used || (this.#content !== null && "locked" in this.#content && this.#content.locked)
+    );
   }
 
   /** The content for a second body, leaving this one's unread. */
   protected share(): Content {
-    if (this.bodyUsed) throw new TypeError(`${this.constructor.name}.clone: Body has already been consumed.`);
+    if (this.bodyUsed)
+      throw new TypeError(`${this.constructor.name}.clone: Body has already been consumed.`);
     if (this.#content === null || this.#content instanceof Uint8Array) return this.#content;
     const [kept, given] = this.#content.tee();
     this.#content = kept;
@@ -58,13 +68,25 @@ export class Body {
     const content = this.#content;
     if (content === null) return new Uint8Array();
     this.#used = true;
-    return new Uint8Array(content instanceof Uint8Array ? content : Buffer.concat(await Array.fromAsync(content, contentOf)));
+    return new Uint8Array(
+      content instanceof Uint8Array
+        ? content
+        : Buffer.concat(await Array.fromAsync(content, contentOf)),
+    );
   }
 
-  async arrayBuffer() { return (await this.bytes()).buffer; }
-  async text() { return new TextDecoder().decode(await this.bytes()); }
-  async json() { return JSON.parse(await this.text()) as unknown; }
-  async blob() { return new Blob([await this.bytes()], { type: this.headers.get("content-type") ?? "" }); }
+  async arrayBuffer() {
+    return (await this.bytes()).buffer;
+  }
+  async text() {
+    return new TextDecoder().decode(await this.bytes());
+  }
+  async json() {
+    return JSON.parse(await this.text()) as unknown;
+  }
+  async blob() {
+    return new Blob([await this.bytes()], { type: this.headers.get("content-type") ?? "" });
+  }
 
   async formData(): Promise<FormData> {
     if (!this.headers.get("content-type")?.startsWith("application/x-www-form-urlencoded")) {

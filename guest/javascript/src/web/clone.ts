@@ -5,15 +5,26 @@ type Seen = Map<unknown, unknown>;
 const ERRORS = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 
 function refuse(value: unknown): never {
-  const what = typeof value === "object" ? `#<${value?.constructor.name ?? "Object"}>` : (value as symbol).toString();
+  const what =
+    typeof value === "object"
+      ? `#<${value?.constructor.name ?? "Object"}>`
+      : (value as symbol).toString();
   throw new DOMException(`${what} could not be cloned.`, "DataCloneError");
 }
 
 /** A copy without the values that the original holds. */
 function shell(value: object, kind: string, seen: Seen): object {
   if (ArrayBuffer.isView(value)) {
-    const View = Reflect.get(globalThis, kind) as new (buffer: unknown, offset: number, length: number) => object;
-    return new View(clone(value.buffer, seen), value.byteOffset, "length" in value ? Number(value.length) : value.byteLength);
+    const View = Reflect.get(globalThis, kind) as new (
+      buffer: unknown,
+      offset: number,
+      length: number,
+    ) => object;
+    return new View(
+      clone(value.buffer, seen),
+      value.byteOffset,
+      "length" in value ? Number(value.length) : value.byteLength,
+    );
   }
   switch (kind) {
     case "Object":
@@ -41,7 +52,9 @@ function shell(value: object, kind: string, seen: Seen): object {
     case "Error": {
       const { name, message, stack } = value as Error;
       const Type = ERRORS.find((type) => type.name === name) ?? Error;
-      return Object.assign(new Type(message, "cause" in value ? { cause: undefined } : {}), { stack });
+      return Object.assign(new Type(message, "cause" in value ? { cause: undefined } : {}), {
+        stack,
+      });
     }
     default:
       return refuse(value);
@@ -60,7 +73,13 @@ function clone(value: unknown, seen: Seen): unknown {
     for (const key of Object.keys(from)) {
       const item = clone(from[key], seen);
       if (key !== "__proto__") to[key] = item;
-      else Object.defineProperty(to, key, { value: item, writable: true, enumerable: true, configurable: true });
+      else
+        Object.defineProperty(to, key, {
+          value: item,
+          writable: true,
+          enumerable: true,
+          configurable: true,
+        });
     }
     if (kind === "Array") to.length = from.length;
   } else if (copy instanceof Map) {

@@ -23,7 +23,8 @@ const secrets = new WeakMap<object, Uint8Array>();
 function normalized(given: Algorithm | string): Algorithm {
   const algorithm = typeof given === "string" ? { name: given } : given;
   const name = algorithm.name.toUpperCase();
-  if (!/^(SHA-\d+|HMAC|PBKDF2|HKDF|AES-(GCM|CBC|CTR))$/.test(name)) throw unavailable(`The algorithm ${name}`);
+  if (!/^(SHA-\d+|HMAC|PBKDF2|HKDF|AES-(GCM|CBC|CTR))$/.test(name))
+    throw unavailable(`The algorithm ${name}`);
   return { ...algorithm, name, ...(algorithm.hash && { hash: normalized(algorithm.hash) }) };
 }
 
@@ -35,7 +36,12 @@ class CryptoKey {
   readonly type = "secret";
   readonly algorithm: Algorithm;
 
-  constructor(secret: Uint8Array, algorithm: Algorithm | string, readonly extractable: boolean, readonly usages: string[]) {
+  constructor(
+    secret: Uint8Array,
+    algorithm: Algorithm | string,
+    readonly extractable: boolean,
+    readonly usages: string[],
+  ) {
     this.algorithm = { ...normalized(algorithm), length: secret.length * 8 };
     secrets.set(this, new Uint8Array(secret));
   }
@@ -51,7 +57,13 @@ function crypt(encrypts: boolean, given: Algorithm, key: CryptoKey, data: unknow
   const { name, iv, counter, additionalData, tagLength = 128 } = normalized(given);
   const secret = secretOf(key);
   const tagSize = name === "AES-GCM" ? tagLength / 8 : 0;
-  const cipher = new Cipher(encrypts, name.replace("-", `-${String(secret.length * 8)}-`), secret, iv ?? counter, { authTagLength: tagSize });
+  const cipher = new Cipher(
+    encrypts,
+    name.replace("-", `-${String(secret.length * 8)}-`),
+    secret,
+    iv ?? counter,
+    { authTagLength: tagSize },
+  );
   const input = bytesOf(data);
   const end = input.length - (encrypts ? 0 : tagSize);
   try {
@@ -61,7 +73,10 @@ function crypt(encrypts: boolean, given: Algorithm, key: CryptoKey, data: unknow
     const output = cipher.final() as Buffer;
     return bufferOf(encrypts ? Buffer.concat([output, cipher.getAuthTag()]) : output);
   } catch {
-    throw new DOMException("The operation failed for an operation-specific reason", "OperationError");
+    throw new DOMException(
+      "The operation failed for an operation-specific reason",
+      "OperationError",
+    );
   }
 }
 
@@ -71,20 +86,28 @@ function deriveBits(given: Algorithm, key: CryptoKey, bits: number): ArrayBuffer
   return bufferOf(pbkdf2Sync(secretOf(key), salt, iterations, bits / 8, hashOf(given)));
 }
 
-const sign = (key: CryptoKey, data: unknown) => native.digest(hashOf(key.algorithm), bytesOf(data), secretOf(key));
+const sign = (key: CryptoKey, data: unknown) =>
+  native.digest(hashOf(key.algorithm), bytesOf(data), secretOf(key));
 
 const operations: Record<string, (...args: never[]) => unknown> = {
-  digest: (algorithm: Algorithm, data: unknown) => bufferOf(native.digest(hashName(normalized(algorithm).name), bytesOf(data))),
+  digest: (algorithm: Algorithm, data: unknown) =>
+    bufferOf(native.digest(hashName(normalized(algorithm).name), bytesOf(data))),
   generateKey: (...rest: KeyRest) => new CryptoKey(randomBytes(keyBits(rest[0]) / 8), ...rest),
   importKey: (format: string, data: { k?: string }, ...rest: KeyRest) =>
     new CryptoKey(format === "jwk" ? bytesOf(data.k, "base64url") : bytesOf(data), ...rest),
   exportKey(format: string, key: CryptoKey) {
     if (!key.extractable) throw new DOMException("key is not extractable", "InvalidAccessError");
     if (format !== "jwk") return bufferOf(secretOf(key));
-    return { key_ops: key.usages, ext: true, kty: "oct", k: Buffer.from(secretOf(key)).toString("base64url") };
+    return {
+      key_ops: key.usages,
+      ext: true,
+      kty: "oct",
+      k: Buffer.from(secretOf(key)).toString("base64url"),
+    };
   },
   sign: (_: Algorithm, key: CryptoKey, data: unknown) => bufferOf(sign(key, data)),
-  verify: (_: Algorithm, key: CryptoKey, signature: unknown, data: unknown) => Buffer.compare(sign(key, data), bytesOf(signature)) === 0,
+  verify: (_: Algorithm, key: CryptoKey, signature: unknown, data: unknown) =>
+    Buffer.compare(sign(key, data), bytesOf(signature)) === 0,
   encrypt: crypt.bind(null, true),
   decrypt: crypt.bind(null, false),
   deriveBits,
@@ -96,6 +119,9 @@ export const crypto = {
   getRandomValues: (target: ArrayBufferView) => randomFillSync(target),
   randomUUID,
   subtle: Object.fromEntries(
-    Object.entries(operations).map(([name, operation]) => [name, (...args: never[]) => Promise.try(operation, ...args)]),
+    Object.entries(operations).map(([name, operation]) => [
+      name,
+      (...args: never[]) => Promise.try(operation, ...args),
+    ]),
   ),
 };

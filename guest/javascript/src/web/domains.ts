@@ -2,5 +2,7 @@
 import { load } from "../lazy";
 
 export function toASCII(domain: string, options: object): string | null {
-  return /[^ -~]|xn--/i.test(domain) ? load("web/idna").toASCII(domain, options) : domain.toLowerCase();
+  return /[^ -~]|xn--/i.test(domain)
+    ? load("web/idna").toASCII(domain, options)
+    : domain.toLowerCase();
 }

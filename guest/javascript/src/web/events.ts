@@ -32,7 +32,10 @@ export class Event {
   target: EventTarget | null = null;
   currentTarget: EventTarget | null = null;
 
-  constructor(readonly type: string, { bubbles = false, cancelable = false, composed = false }: EventInit = {}) {
+  constructor(
+    readonly type: string,
+    { bubbles = false, cancelable = false, composed = false }: EventInit = {},
+  ) {
     this.bubbles = bubbles;
     this.cancelable = cancelable;
     this.composed = composed;
@@ -62,20 +65,28 @@ export class CustomEvent extends Event {
   }
 }
 
-const settingsOf = (options: Options = {}) => (typeof options === "boolean" ? { capture: options } : options);
+const settingsOf = (options: Options = {}) =>
+  typeof options === "boolean" ? { capture: options } : options;
 
 export class EventTarget {
   readonly #listeners = new Map<string, Listener[]>();
 
   #find(type: string, handler: Handler, capture: boolean): Listener | undefined {
-    return this.#listeners.get(type)?.find((each) => each.handler === handler && each.capture === capture);
+    return this.#listeners
+      .get(type)
+      ?.find((each) => each.handler === handler && each.capture === capture);
   }
 
   addEventListener(type: string, handler: Handler | null, options?: Options): void {
     const { capture = false, once = false, signal } = settingsOf(options);
     if (!handler || signal?.aborted || this.#find(type, handler, capture)) return;
-    this.#listeners.set(type, [...(this.#listeners.get(type) ?? []), { handler, capture, once, removed: false }]);
-    signal?.addEventListener("abort", () => { this.removeEventListener(type, handler, capture); });
+    this.#listeners.set(type, [
+      ...(this.#listeners.get(type) ?? []),
+      { handler, capture, once, removed: false },
+    ]);
+    signal?.addEventListener("abort", () => {
+      this.removeEventListener(type, handler, capture);
+    });
   }
 
   removeEventListener(type: string, handler: Handler, options?: Options): void {

@@ -36,11 +36,15 @@ export class Request extends Body {
     const base = input instanceof Request ? input : undefined;
     const body = init.body ?? base?.share() ?? null;
     super(body, init.headers ?? base?.headers);
-    this.method = (init.method ?? base?.method ?? "GET").replace(/^(get|head|post|put|delete|options)$/i, (verb) => verb.toUpperCase());
+    this.method = (init.method ?? base?.method ?? "GET").replace(
+      /^(get|head|post|put|delete|options)$/i,
+      (verb) => verb.toUpperCase(),
+    );
     this.url = base?.url ?? parseUrl(input);
     this.redirect = init.redirect ?? base?.redirect ?? "follow";
     this.signal = init.signal ?? base?.signal ?? new AbortController().signal;
-    if (body !== null && /^(GET|HEAD)$/.test(this.method)) throw new TypeError("Request with GET/HEAD method cannot have body.");
+    if (body !== null && /^(GET|HEAD)$/.test(this.method))
+      throw new TypeError("Request with GET/HEAD method cannot have body.");
   }
 
   clone(): Request {
@@ -64,7 +68,8 @@ export class Response extends Body {
   readonly redirected: boolean = false;
 
   constructor(body?: unknown, { status = 200, statusText = "", headers }: ResponseInit = {}) {
-    if (status < 200 || status > 599) throw new RangeError('init["status"] must be in the range of 200 to 599, inclusive.');
+    if (status < 200 || status > 599)
+      throw new RangeError('init["status"] must be in the range of 200 to 599, inclusive.');
     super(body, headers);
     this.status = status;
     this.statusText = statusText;
@@ -93,12 +98,27 @@ export class Response extends Body {
   }
 }
 setTag(Response, "Response");
-inspectAs(Response, ["status", "statusText", "headers", "bodyUsed", "ok", "redirected", "type", "url"]);
+inspectAs(Response, [
+  "status",
+  "statusText",
+  "headers",
+  "bodyUsed",
+  "ok",
+  "redirected",
+  "type",
+  "url",
+]);
 
 function fromDataUrl(url: string): HttpAnswer {
   const [, type = "", base64, data = ""] = /^data:(.*?)(;base64)?,(.*)$/s.exec(url) ?? [];
   const body = Buffer.from(decodeURIComponent(data), base64 ? "base64" : "utf8");
-  return { status: 200, reason: "OK", url, headers: [["content-type", type || "text/plain;charset=US-ASCII"]], body };
+  return {
+    status: 200,
+    reason: "OK",
+    url,
+    headers: [["content-type", type || "text/plain;charset=US-ASCII"]],
+    body,
+  };
 }
 
 async function send(request: Request, url: string): Promise<HttpAnswer> {
@@ -110,7 +130,8 @@ async function send(request: Request, url: string): Promise<HttpAnswer> {
   const body = bytes.length > 0 || /^(POST|PUT|PATCH)$/.test(method) ? bytes : null;
   const redirects = redirect === "follow" ? MAX_REDIRECTS : 0;
   const answer = await requestHttp({ method, url, headers: [...headers], body, redirects }, signal);
-  if (redirect === "error" && REDIRECTS.includes(answer.status)) throw new Error("unexpected redirect");
+  if (redirect === "error" && REDIRECTS.includes(answer.status))
+    throw new Error("unexpected redirect");
   return answer;
 }
 
@@ -124,6 +145,12 @@ export async function fetch(input: unknown, init?: RequestInit): Promise<Respons
   });
   const { status, reason, headers } = answer;
   const body = WITHOUT_BODY.includes(status) || request.method === "HEAD" ? null : answer.body;
-  const fields = { status, statusText: reason, type: "basic", url: answer.url, redirected: parseUrl(answer.url) !== url };
+  const fields = {
+    status,
+    statusText: reason,
+    type: "basic",
+    url: answer.url,
+    redirected: parseUrl(answer.url) !== url,
+  };
   return Object.assign(new Response(body, { headers }), fields);
 }

@@ -9,18 +9,21 @@ export type HeadersInit = Iterable<unknown[]> | Record<string, unknown>;
 export class Headers extends Pairs<string> {
   constructor(init: HeadersInit = []) {
     super();
-    for (const [name, value] of Symbol.iterator in init ? init : Object.entries(init)) this.append(name, value);
+    for (const [name, value] of Symbol.iterator in init ? init : Object.entries(init))
+      this.append(name, value);
   }
 
   protected key(name: unknown): string {
     const text = String(name);
-    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(text)) throw new TypeError(`Headers.append: "${text}" is an invalid header name.`);
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(text))
+      throw new TypeError(`Headers.append: "${text}" is an invalid header name.`);
     return text.toLowerCase();
   }
 
   protected convert(value: unknown): string {
     const text = String(value).trim();
-    if (/[\0\r\n]/.test(text)) throw new TypeError(`Headers.append: "${text}" is an invalid header value.`);
+    if (/[\0\r\n]/.test(text))
+      throw new TypeError(`Headers.append: "${text}" is an invalid header value.`);
     return text;
   }
 
@@ -34,8 +37,11 @@ export class Headers extends Pairs<string> {
 
   override entries(): IteratorObject<[string, string]> {
     const names = [...new Set(super.entries().map(([name]) => name))].sort();
-    const valuesOf = (name: string) => (name === "set-cookie" ? this.all(name) : [this.all(name).join(", ")]);
-    return names.flatMap((name) => valuesOf(name).map((value): [string, string] => [name, value])).values();
+    const valuesOf = (name: string) =>
+      name === "set-cookie" ? this.all(name) : [this.all(name).join(", ")];
+    return names
+      .flatMap((name) => valuesOf(name).map((value): [string, string] => [name, value]))
+      .values();
   }
 
   [inspect.custom](_: number, options: InspectOptions): string {

@@ -20,7 +20,9 @@ export class MessagePort extends EventTarget {
   }
 
   on(type: string, listener: (data: unknown) => void): this {
-    this.addEventListener(type, (event) => { listener((event as MessageEvent).data); });
+    this.addEventListener(type, (event) => {
+      listener((event as MessageEvent).data);
+    });
     return this;
   }
 

@@ -35,9 +35,15 @@ export abstract class Pairs<Value> {
     return this.#pairs.map((pair): [string, Value] => [...pair]).values();
   }
 
-  keys() { return this.entries().map(([name]) => name); }
-  values() { return this.entries().map(([, value]) => value); }
-  [Symbol.iterator]() { return this.entries(); }
+  keys() {
+    return this.entries().map(([name]) => name);
+  }
+  values() {
+    return this.entries().map(([, value]) => value);
+  }
+  [Symbol.iterator]() {
+    return this.entries();
+  }
 
   forEach(visit: (value: Value, name: string, pairs: this) => void, self?: unknown): void {
     for (const [name, value] of this) visit.call(self, value, name, this);

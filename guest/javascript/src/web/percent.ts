@@ -1,6 +1,11 @@
 // Stands in for the package that `whatwg-url` encodes queries with: here they are always UTF-8.
 
-export function percentEncodeAfterEncoding(_: string, text: string, extra: string, spaceAsPlus = false): string {
+export function percentEncodeAfterEncoding(
+  _: string,
+  text: string,
+  extra: string,
+  spaceAsPlus = false,
+): string {
   let result = "";
   for (const byte of native.encodeUtf8(text)) {
     const character = String.fromCharCode(byte);

@@ -31,12 +31,15 @@ function record(entry: Entry): Entry {
 function timeOf(moment: Moment): number | undefined {
   if (typeof moment !== "string") return moment;
   const mark = entries.findLast((entry) => entry.entryType === "mark" && entry.name === moment);
-  if (!mark) throw new DOMException(`The "${moment}" performance mark has not been set`, "SyntaxError");
+  if (!mark)
+    throw new DOMException(`The "${moment}" performance mark has not been set`, "SyntaxError");
   return mark.startTime;
 }
 
 const clearing = (type: string) => (name?: string) => {
-  entries = entries.filter((entry) => entry.entryType !== type || (name !== undefined && entry.name !== name));
+  entries = entries.filter(
+    (entry) => entry.entryType !== type || (name !== undefined && entry.name !== name),
+  );
 };
 
 export const performance = {
@@ -47,10 +50,20 @@ export const performance = {
   mark(name: string, { startTime = uptime(), detail = null }: Partial<Entry> = {}) {
     return record({ name, entryType: "mark", startTime, duration: 0, detail });
   },
-  measure(name: string, from?: string | { start?: Moment; end?: Moment; detail?: unknown }, to?: string) {
+  measure(
+    name: string,
+    from?: string | { start?: Moment; end?: Moment; detail?: unknown },
+    to?: string,
+  ) {
     const { start, end = to, detail = null } = typeof from === "object" ? from : { start: from };
     const startTime = timeOf(start) ?? 0;
-    return record({ name, entryType: "measure", startTime, duration: (timeOf(end) ?? uptime()) - startTime, detail });
+    return record({
+      name,
+      entryType: "measure",
+      startTime,
+      duration: (timeOf(end) ?? uptime()) - startTime,
+      detail,
+    });
   },
   clearMarks: clearing("mark"),
   clearMeasures: clearing("measure"),
@@ -66,7 +79,10 @@ export class PerformanceObserver {
       if (!entryTypes.includes(entry.entryType) || batch.push(entry) > 1) return;
       setImmediate(() => {
         const taken = batch.splice(0);
-        this.callback(queries(() => taken), this);
+        this.callback(
+          queries(() => taken),
+          this,
+        );
       });
     });
   }

@@ -45,7 +45,8 @@ const CONVERTERS = {
 
 class ZlibStream extends TransformStream<unknown, Uint8Array> {
   constructor(format: keyof typeof CONVERTERS, direction: 0 | 1) {
-    if (!Object.hasOwn(CONVERTERS, format)) throw new TypeError(`Unsupported compression format: '${format}'`);
+    if (!Object.hasOwn(CONVERTERS, format))
+      throw new TypeError(`Unsupported compression format: '${format}'`);
     const convert = process.getBuiltinModule("zlib")[CONVERTERS[format][direction]];
     const chunks: Uint8Array[] = [];
     super({

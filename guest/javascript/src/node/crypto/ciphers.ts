@@ -9,7 +9,9 @@ const BLOCK = 16;
 const NOTHING = new Uint8Array();
 
 export const CIPHERS = [
-  ...["128", "192", "256"].flatMap((bits) => ["cbc", "cfb", "ctr", "ecb", "gcm", "ofb"].map((mode) => `aes-${bits}-${mode}`)),
+  ...["128", "192", "256"].flatMap((bits) =>
+    ["cbc", "cfb", "ctr", "ecb", "gcm", "ofb"].map((mode) => `aes-${bits}-${mode}`),
+  ),
   "chacha20-poly1305",
 ];
 
@@ -38,18 +40,32 @@ export class Cipher extends Transform {
   /** Empty unless the cipher authenticates. */
   #tag: Uint8Array;
 
-  constructor(encrypts: boolean, algorithm: string, key: unknown, iv: unknown, options?: { authTagLength?: number }) {
+  constructor(
+    encrypts: boolean,
+    algorithm: string,
+    key: unknown,
+    iv: unknown,
+    options?: { authTagLength?: number },
+  ) {
     super();
     const name = algorithm.toLowerCase().replace(/^aes(\d+)$/, "aes-$1-cbc");
-    if (!CIPHERS.includes(name)) throw nodeError(Error, "ERR_CRYPTO_UNKNOWN_CIPHER", "Unknown cipher");
+    if (!CIPHERS.includes(name))
+      throw nodeError(Error, "ERR_CRYPTO_UNKNOWN_CIPHER", "Unknown cipher");
     this.#name = name.toUpperCase().replace("CFB", "CFB128");
     this.#encrypts = encrypts;
     this.#key = Uint8Array.from(keyBytes(key));
     this.#iv = iv === null ? NOTHING : Uint8Array.from(bytesOf(iv, null, "iv"));
     this.#inBlocks = /cbc|ecb/.test(name);
     this.#tag = new Uint8Array(/gcm|poly/.test(name) ? (options?.authTagLength ?? BLOCK) : 0);
-    const ivSize = name.endsWith("gcm") ? this.#iv.length || 12 : name.endsWith("ecb") ? 0 : name.startsWith("aes") ? BLOCK : 12;
-    if (this.#iv.length !== ivSize) throw nodeError(TypeError, "ERR_CRYPTO_INVALID_IV", "Invalid initialization vector");
+    const ivSize = name.endsWith("gcm")
+      ? this.#iv.length || 12
+      : name.endsWith("ecb")
+        ? 0
+        : name.startsWith("aes")
+          ? BLOCK
+          : 12;
+    if (this.#iv.length !== ivSize)
+      throw nodeError(TypeError, "ERR_CRYPTO_INVALID_IV", "Invalid initialization vector");
     if (this.#key.length * 8 !== Number(/^aes-(\d+)/.exec(name)?.[1] ?? 256)) {
       throw nodeError(RangeError, "ERR_CRYPTO_INVALID_KEYLEN", "Invalid key length");
     }
@@ -65,12 +81,25 @@ export class Cipher extends Transform {
     let input: Uint8Array = Buffer.concat(this.#chunks);
     if (padded && this.#encrypts) input = pad(input);
     if (this.#inBlocks && input.length % BLOCK !== 0) {
-      throw nodeError(Error, "ERR_OSSL_WRONG_FINAL_BLOCK_LENGTH", "error:1C80006B:Provider routines::wrong final block length");
+      throw nodeError(
+        Error,
+        "ERR_OSSL_WRONG_FINAL_BLOCK_LENGTH",
+        "error:1C80006B:Provider routines::wrong final block length",
+      );
     }
     const tag = new Uint8Array(this.#tag.length);
-    const output = native.crypt(this.#name, this.#encrypts, this.#key, this.#iv, input, this.#extra, tag);
+    const output = native.crypt(
+      this.#name,
+      this.#encrypts,
+      this.#key,
+      this.#iv,
+      input,
+      this.#extra,
+      tag,
+    );
     if (this.#encrypts) this.#tag = tag;
-    else if (Buffer.compare(tag, this.#tag) !== 0) throw new Error("Unsupported state or unable to authenticate data");
+    else if (Buffer.compare(tag, this.#tag) !== 0)
+      throw new Error("Unsupported state or unable to authenticate data");
     return encoded(padded && !this.#encrypts ? unpad(output) : output, encoding);
   }
 
@@ -91,7 +120,11 @@ export class Cipher extends Transform {
   setAuthTag(tag: unknown, encoding?: string): this {
     const bytes = Uint8Array.from(bytesOf(tag, encoding));
     if (bytes.length < 4 || bytes.length > BLOCK) {
-      throw nodeError(TypeError, "ERR_CRYPTO_INVALID_AUTH_TAG", `Invalid authentication tag length: ${String(bytes.length)}`);
+      throw nodeError(
+        TypeError,
+        "ERR_CRYPTO_INVALID_AUTH_TAG",
+        `Invalid authentication tag length: ${String(bytes.length)}`,
+      );
     }
     this.#tag = bytes;
     return this;

@@ -4,7 +4,19 @@ import { Transform } from "node:stream";
 import { nodeError } from "../../errors";
 import { asBuffer, bytesOf } from "../buffer";
 
-export const HASHES = ["md5", "ripemd160", "sha1", "sha224", "sha256", "sha3-224", "sha3-256", "sha3-384", "sha3-512", "sha384", "sha512"];
+export const HASHES = [
+  "md5",
+  "ripemd160",
+  "sha1",
+  "sha224",
+  "sha256",
+  "sha3-224",
+  "sha3-256",
+  "sha3-384",
+  "sha3-512",
+  "sha384",
+  "sha512",
+];
 
 export class KeyObject {
   readonly type = "secret";
@@ -23,7 +35,8 @@ export class KeyObject {
   }
 }
 
-export const keyBytes = (key: unknown): Uint8Array => (key instanceof KeyObject ? key.export() : bytesOf(key, null, "key"));
+export const keyBytes = (key: unknown): Uint8Array =>
+  key instanceof KeyObject ? key.export() : bytesOf(key, null, "key");
 
 export function encoded(bytes: Uint8Array, encoding?: string): Buffer | string {
   const buffer = asBuffer(bytes);
@@ -63,7 +76,10 @@ export class Hash extends Transform {
   digest(encoding?: string): Buffer | string {
     const chunks = this.#input();
     this.#chunks = undefined;
-    return encoded(native.digest(this.#name, chunks.length === 1 ? chunks[0] : Buffer.concat(chunks), this.#key), encoding);
+    return encoded(
+      native.digest(this.#name, chunks.length === 1 ? chunks[0] : Buffer.concat(chunks), this.#key),
+      encoding,
+    );
   }
 
   copy(): Hash {
@@ -80,25 +96,46 @@ export class Hash extends Transform {
   }
 }
 
-export function pbkdf2Sync(password: unknown, salt: unknown, rounds: number, size: number, algorithm: string): Buffer {
+export function pbkdf2Sync(
+  password: unknown,
+  salt: unknown,
+  rounds: number,
+  size: number,
+  algorithm: string,
+): Buffer {
   const key = Buffer.alloc(size);
   native.pbkdf2(hashName(algorithm), rounds, keyBytes(password), bytesOf(salt, null, "salt"), key);
   return key;
 }
 
-export function hkdfSync(algorithm: string, key: unknown, salt: unknown, info: unknown, size: number): ArrayBuffer {
+export function hkdfSync(
+  algorithm: string,
+  key: unknown,
+  salt: unknown,
+  info: unknown,
+  size: number,
+): ArrayBuffer {
   const name = hashName(algorithm);
   const extracted = native.digest(name, keyBytes(key), bytesOf(salt));
   const output = new Uint8Array(size);
   let block: Uint8Array = new Uint8Array();
   for (let at = 0, round = 1; at < size; at += block.length, round++) {
-    block = native.digest(name, Buffer.concat([block, bytesOf(info), Uint8Array.of(round)]), extracted);
+    block = native.digest(
+      name,
+      Buffer.concat([block, bytesOf(info), Uint8Array.of(round)]),
+      extracted,
+    );
     output.set(block.subarray(0, size - at), at);
   }
   return output.buffer;
 }
 
-export function scryptSync(password: unknown, salt: unknown, size: number, options: Record<string, number | undefined> = {}): Buffer {
+export function scryptSync(
+  password: unknown,
+  salt: unknown,
+  size: number,
+  options: Record<string, number | undefined> = {},
+): Buffer {
   const { cost = 16384, blockSize = 8, parallelization = 1, maxmem = 32 << 20 } = options;
   const { N = cost, r = blockSize, p = parallelization } = options;
   const blockBytes = 128 * r;
@@ -107,6 +144,7 @@ export function scryptSync(password: unknown, salt: unknown, size: number, optio
   }
   const blocks = pbkdf2Sync(password, salt, 1, p * blockBytes, "sha256");
   const table = new Uint8Array(blockBytes * (N + 1));
-  for (let at = 0; at < blocks.length; at += blockBytes) native.scryptMix(blocks.subarray(at, at + blockBytes), table);
+  for (let at = 0; at < blocks.length; at += blockBytes)
+    native.scryptMix(blocks.subarray(at, at + blockBytes), table);
   return pbkdf2Sync(password, blocks, 1, size, "sha256");
 }

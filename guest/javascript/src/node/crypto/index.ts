@@ -4,7 +4,17 @@ import { crypto } from "../../web/crypto";
 import { bytesOf } from "../buffer";
 import { runAsync } from "../fs/sync";
 import { Cipher, CIPHERS } from "./ciphers";
-import { encoded, Hash, HASHES, hashName, hkdfSync, keyBytes, KeyObject, pbkdf2Sync, scryptSync } from "./hashes";
+import {
+  encoded,
+  Hash,
+  HASHES,
+  hashName,
+  hkdfSync,
+  keyBytes,
+  KeyObject,
+  pbkdf2Sync,
+  scryptSync,
+} from "./hashes";
 import { randomBytes, randomFillSync, randomInt, randomUUID } from "./random";
 
 /** The function, which reports later instead if its last argument is a callback. */
@@ -19,7 +29,11 @@ function withCallback(operation: (...args: never[]) => unknown) {
 function timingSafeEqual(first: unknown, second: unknown): boolean {
   const [a, b] = [bytesOf(first), bytesOf(second)];
   if (a.length !== b.length) {
-    throw nodeError(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
+    throw nodeError(
+      RangeError,
+      "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH",
+      "Input buffers must have the same byte length",
+    );
   }
   return a.reduce((differences, byte, at) => differences | (byte ^ b[at]), 0) === 0;
 }
@@ -30,8 +44,10 @@ export default {
   Hash,
   KeyObject,
   createHash: (algorithm: string) => new Hash(algorithm),
-  createHmac: (algorithm: string, key: unknown) => new Hash(algorithm, Uint8Array.from(keyBytes(key))),
-  hash: (algorithm: string, data: unknown, encoding = "hex") => encoded(native.digest(hashName(algorithm), bytesOf(data)), encoding),
+  createHmac: (algorithm: string, key: unknown) =>
+    new Hash(algorithm, Uint8Array.from(keyBytes(key))),
+  hash: (algorithm: string, data: unknown, encoding = "hex") =>
+    encoded(native.digest(hashName(algorithm), bytesOf(data)), encoding),
   getHashes: () => [...HASHES],
   createCipheriv: (...args: CipherArguments) => new Cipher(true, ...args),
   createDecipheriv: (...args: CipherArguments) => new Cipher(false, ...args),
@@ -53,7 +69,10 @@ export default {
   subtle: crypto.subtle,
   getRandomValues: crypto.getRandomValues,
   constants: {},
-  ...unavailableFunctions("crypto", `generateKeyPair generateKeyPairSync createSign createVerify sign verify
+  ...unavailableFunctions(
+    "crypto",
+    `generateKeyPair generateKeyPairSync createSign createVerify sign verify
     createPublicKey createPrivateKey publicEncrypt publicDecrypt privateEncrypt privateDecrypt createECDH
-    createDiffieHellman diffieHellman generatePrime generatePrimeSync X509Certificate`),
+    createDiffieHellman diffieHellman generatePrime generatePrimeSync X509Certificate`,
+  ),
 };

@@ -4,7 +4,11 @@ import { viewOf } from "../buffer";
 
 const RANGE = 2 ** 48;
 
-export function randomFillSync<Target extends ArrayBufferView>(target: Target, offset = 0, size = Infinity): Target {
+export function randomFillSync<Target extends ArrayBufferView>(
+  target: Target,
+  offset = 0,
+  size = Infinity,
+): Target {
   native.fillRandom(viewOf(target).subarray(offset, offset + size));
   return target;
 }
@@ -13,7 +17,8 @@ export const randomBytes = (size: number): Buffer => randomFillSync(Buffer.alloc
 
 export function randomInt(...bounds: number[]): number {
   const [min, max] = bounds.length === 1 ? [0, ...bounds] : bounds;
-  if (!(max > min)) throw outOfRange("max", `greater than the value of "min" (${String(min)})`, max);
+  if (!(max > min))
+    throw outOfRange("max", `greater than the value of "min" (${String(min)})`, max);
   const span = max - min;
   if (span >= RANGE) throw outOfRange("max - min", `<= ${String(RANGE - 1)}`, span);
   for (;;) {

@@ -31,11 +31,23 @@ const HINTS: Record<string, string | undefined> = {
   EROFS: "Only /work, /tmp and mounts that end in :rw can be written to.",
 };
 
-export function systemError(code: string, syscall: string, [path, dest]: (string | undefined)[]): Error {
+export function systemError(
+  code: string,
+  syscall: string,
+  [path, dest]: (string | undefined)[],
+): Error {
   const [errno, text] = ERRORS[code] ?? [5, "i/o error"];
-  const paths = (path === undefined ? "" : ` '${path}'`) + (dest === undefined ? "" : ` -> '${dest}'`);
-  const error = Object.assign(new Error(`${code}: ${text}, ${syscall}${paths}`), { errno: -errno, code, syscall });
-  return withHint(Object.assign(error, path !== undefined && { path }, dest && { dest }), HINTS[code]);
+  const paths =
+    (path === undefined ? "" : ` '${path}'`) + (dest === undefined ? "" : ` -> '${dest}'`);
+  const error = Object.assign(new Error(`${code}: ${text}, ${syscall}${paths}`), {
+    errno: -errno,
+    code,
+    syscall,
+  });
+  return withHint(
+    Object.assign(error, path !== undefined && { path }, dest && { dest }),
+    HINTS[code],
+  );
 }
 
 /** Runs a native operation, and makes an error of the errno that it throws. */
@@ -51,14 +63,23 @@ export function pathOf(value: unknown): string {
   let path;
   if (typeof value === "string") path = value;
   else if (value instanceof Uint8Array) path = native.decodeUtf8(value);
-  else if (value instanceof URL && value.protocol === "file:") path = decodeURIComponent(value.pathname);
+  else if (value instanceof URL && value.protocol === "file:")
+    path = decodeURIComponent(value.pathname);
   else throw invalidType("path", "of type string or an instance of Buffer or URL", value);
   if (!path.includes("\0")) return path;
-  throw nodeError(TypeError, "ERR_INVALID_ARG_VALUE", "The argument 'path' must be a string, Uint8Array, or URL without null bytes.");
+  throw nodeError(
+    TypeError,
+    "ERR_INVALID_ARG_VALUE",
+    "The argument 'path' must be a string, Uint8Array, or URL without null bytes.",
+  );
 }
 
 /** Runs a native operation on one path. */
-export function onPath<Result>(syscall: string, value: unknown, operation: (path: string) => Result): Result {
+export function onPath<Result>(
+  syscall: string,
+  value: unknown,
+  operation: (path: string) => Result,
+): Result {
   const path = pathOf(value);
   return attempt(syscall, [path], () => operation(path));
 }

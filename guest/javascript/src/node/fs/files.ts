@@ -26,26 +26,44 @@ export const optionsOf = (options: Options): FileOptions =>
 function flagsOf(flags: string | number): number {
   if (typeof flags === "number") return flags;
   if (!/^(rs?|[wa][xs]?)\+?$/.test(flags)) {
-    throw nodeError(TypeError, "ERR_INVALID_ARG_VALUE", `The argument 'flags' is invalid. Received '${flags}'`);
+    throw nodeError(
+      TypeError,
+      "ERR_INVALID_ARG_VALUE",
+      `The argument 'flags' is invalid. Received '${flags}'`,
+    );
   }
   const access = flags.includes("+") ? O_RDWR : flags.startsWith("r") ? O_RDONLY : O_WRONLY;
   const making = flags.startsWith("r") ? 0 : O_CREAT | (flags.startsWith("a") ? O_APPEND : O_TRUNC);
   return access | making | (flags.includes("x") ? O_EXCL : 0);
 }
 
-export function openSync(path: unknown, flags?: string | number | null, mode?: number | string | null): number {
-  return onPath("open", path, (name) => native.open(name, flagsOf(flags ?? "r"), modeOf(mode ?? 0o666)));
+export function openSync(
+  path: unknown,
+  flags?: string | number | null,
+  mode?: number | string | null,
+): number {
+  return onPath("open", path, (name) =>
+    native.open(name, flagsOf(flags ?? "r"), modeOf(mode ?? 0o666)),
+  );
 }
 
 export function closeSync(fd: number): void {
-  attempt("close", [], () => { native.close(fd); });
+  attempt("close", [], () => {
+    native.close(fd);
+  });
 }
 
 function rangeOf(data: ArrayBufferView, rest: unknown[]): [Uint8Array, number] {
-  const given = typeof rest[0] === "object" && rest[0] ? rest[0] : { offset: rest[0], length: rest[1], position: rest[2] };
+  const given =
+    typeof rest[0] === "object" && rest[0]
+      ? rest[0]
+      : { offset: rest[0], length: rest[1], position: rest[2] };
   const { offset, length, position } = given as Range;
   const start = offset ?? 0;
-  return [viewOf(data).subarray(start, start + (length ?? data.byteLength)), Number(position ?? -1)];
+  return [
+    viewOf(data).subarray(start, start + (length ?? data.byteLength)),
+    Number(position ?? -1),
+  ];
 }
 
 export function readSync(fd: number, buffer: ArrayBufferView, ...rest: unknown[]): number {
@@ -62,17 +80,30 @@ export function writeSync(fd: number, data: unknown, ...rest: unknown[]): number
 
 export function writeAll(fd: number, bytes: Uint8Array, position = -1): void {
   attempt("write", [], () => {
-    for (let done = 0; done < bytes.length; ) {
-      done += native.write(fd, done === 0 ? bytes : bytes.subarray(done), position < 0 ? -1 : position + done);
+    for (let done = 0; done < bytes.length;) {
+      done += native.write(
+        fd,
+        done === 0 ? bytes : bytes.subarray(done),
+        position < 0 ? -1 : position + done,
+      );
     }
   });
 }
 
-const STANDARD: Record<string, number | undefined> = { "/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2 };
+const STANDARD: Record<string, number | undefined> = {
+  "/dev/stdin": 0,
+  "/dev/stdout": 1,
+  "/dev/stderr": 2,
+};
 
 /** `file` is a path, a descriptor, or an object that holds one. */
-function withFile<Result>(file: unknown, { flag, mode }: FileOptions, use: (fd: number) => Result): Result {
-  const given = typeof file === "string" ? STANDARD[file] : ((file as { fd?: number } | undefined)?.fd ?? file);
+function withFile<Result>(
+  file: unknown,
+  { flag, mode }: FileOptions,
+  use: (fd: number) => Result,
+): Result {
+  const given =
+    typeof file === "string" ? STANDARD[file] : ((file as { fd?: number } | undefined)?.fd ?? file);
   if (typeof given === "number") return use(given);
   const fd = openSync(file, flag, mode);
   try {
@@ -84,7 +115,7 @@ function withFile<Result>(file: unknown, { flag, mode }: FileOptions, use: (fd: 
 
 function readToEnd(fd: number): Buffer {
   const chunks = [];
-  for (let size = fstatSync(fd).size || CHUNK_BYTES; ; ) {
+  for (let size = fstatSync(fd).size || CHUNK_BYTES; ;) {
     const chunk = new Uint8Array(size);
     const count = readSync(fd, chunk);
     if (count === 0) return chunks.length === 1 ? asBuffer(chunks[0]) : Buffer.concat(chunks);
@@ -102,7 +133,9 @@ export function readFileSync(file: unknown, options?: Options): Buffer | string 
 export function writeFileSync(file: unknown, data: unknown, options?: Options): void {
   const settings = { flag: "w", ...optionsOf(options) };
   const bytes = bytesOf(data, settings.encoding);
-  withFile(file, settings, (fd) => { writeAll(fd, bytes); });
+  withFile(file, settings, (fd) => {
+    writeAll(fd, bytes);
+  });
 }
 
 export function appendFileSync(file: unknown, data: unknown, options?: Options): void {
@@ -110,7 +143,11 @@ export function appendFileSync(file: unknown, data: unknown, options?: Options):
 }
 
 export function truncateSync(file: unknown, size = 0): void {
-  withFile(file, { flag: "r+" }, (fd) => { attempt("ftruncate", [], () => { native.ftruncate(fd, size); }); });
+  withFile(file, { flag: "r+" }, (fd) => {
+    attempt("ftruncate", [], () => {
+      native.ftruncate(fd, size);
+    });
+  });
 }
 
 export function copyFileSync(from: unknown, to: unknown, flags = 0): void {

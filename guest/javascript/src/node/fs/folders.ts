@@ -7,8 +7,12 @@ import { Dirent, modeOf, mustStat, statOrNull } from "./stats";
 
 const MAX_LINKS = 40;
 
-export function mkdirSync(target: unknown, options?: { recursive?: boolean; mode?: number } | number): string | undefined {
-  const { recursive = false, mode = 0o777 } = typeof options === "number" ? { mode: options } : (options ?? {});
+export function mkdirSync(
+  target: unknown,
+  options?: { recursive?: boolean; mode?: number } | number,
+): string | undefined {
+  const { recursive = false, mode = 0o777 } =
+    typeof options === "number" ? { mode: options } : (options ?? {});
   return onPath("mkdir", target, (name) => {
     const make = (folder: string): string | undefined => {
       if (recursive && statOrNull(folder)?.isDirectory()) return undefined;
@@ -26,14 +30,21 @@ export function mkdtempSync(prefix: unknown): string {
   const random = new Uint8Array(6);
   native.fillRandom(random);
   const folder = pathOf(prefix) + Array.from(random, (byte) => (byte % 36).toString(36)).join("");
-  attempt("mkdtemp", [folder], () => { native.mkdir(folder, 0o700); });
+  attempt("mkdtemp", [folder], () => {
+    native.mkdir(folder, 0o700);
+  });
   return folder;
 }
 
 const namesIn = (folder: string) =>
-  attempt("scandir", [folder], () => native.scandir(folder)).filter((name) => name !== "." && name !== "..").sort();
+  attempt("scandir", [folder], () => native.scandir(folder))
+    .filter((name) => name !== "." && name !== "..")
+    .sort();
 
-export function readdirSync(target: unknown, options?: { withFileTypes?: boolean; recursive?: boolean } | null): string[] | Dirent[] {
+export function readdirSync(
+  target: unknown,
+  options?: { withFileTypes?: boolean; recursive?: boolean } | null,
+): string[] | Dirent[] {
   const root = pathOf(target);
   if (!options?.withFileTypes && !options?.recursive) return namesIn(root);
   const entries: Dirent[] = [];
@@ -45,7 +56,9 @@ export function readdirSync(target: unknown, options?: { withFileTypes?: boolean
       if (options.recursive && entry.isDirectory()) folders.push(path.join(folder, name));
     }
   }
-  return options.withFileTypes ? entries : entries.map((entry) => path.relative(root, path.join(entry.parentPath, entry.name)));
+  return options.withFileTypes
+    ? entries
+    : entries.map((entry) => path.relative(root, path.join(entry.parentPath, entry.name)));
 }
 
 export function opendirSync(target: unknown, options?: { recursive?: boolean }) {
@@ -65,12 +78,17 @@ export function opendirSync(target: unknown, options?: { recursive?: boolean }) 
 }
 
 export function unlinkSync(target: unknown): void {
-  onPath("unlink", target, (name) => { native.unlink(name); });
+  onPath("unlink", target, (name) => {
+    native.unlink(name);
+  });
 }
 
 export function rmdirSync(target: unknown, options?: { recursive?: boolean }): void {
   if (options?.recursive) rmSync(target, options);
-  else onPath("rmdir", target, (name) => { native.rmdir(name); });
+  else
+    onPath("rmdir", target, (name) => {
+      native.rmdir(name);
+    });
 }
 
 export function rmSync(target: unknown, options?: { recursive?: boolean; force?: boolean }): void {
@@ -88,14 +106,17 @@ export function rmSync(target: unknown, options?: { recursive?: boolean; force?:
 function onTwoPaths(call: "rename" | "link" | "symlink") {
   return (from: unknown, to: unknown): void => {
     const paths: [string, string] = [pathOf(from), pathOf(to)];
-    attempt(call, paths, () => { native[call](...paths); });
+    attempt(call, paths, () => {
+      native[call](...paths);
+    });
   };
 }
 
 export const renameSync = onTwoPaths("rename");
 export const linkSync = onTwoPaths("link");
 export const symlinkSync = onTwoPaths("symlink");
-export const readlinkSync = (target: unknown): string => onPath("readlink", target, (name) => native.readlink(name));
+export const readlinkSync = (target: unknown): string =>
+  onPath("readlink", target, (name) => native.readlink(name));
 
 export function realpathSync(target: unknown): string {
   const parts = path.resolve(pathOf(target)).split("/");
@@ -127,9 +148,18 @@ export function cpSync(source: unknown, target: unknown, options: CopyOptions = 
   if (options.filter && !options.filter(from, to)) return;
   const stats = mustStat(from, "lstat");
   if (stats.isDirectory()) {
-    if (!options.recursive) throw nodeError(Error, "ERR_FS_EISDIR", `Recursive option not enabled, cannot copy a directory: ${from}`);
+    if (!options.recursive)
+      throw nodeError(
+        Error,
+        "ERR_FS_EISDIR",
+        `Recursive option not enabled, cannot copy a directory: ${from}`,
+      );
     if (`${path.resolve(to)}/`.startsWith(`${path.resolve(from)}/`)) {
-      throw nodeError(Error, "ERR_FS_CP_EINVAL", `Cannot copy ${from} to a subdirectory of self ${to}`);
+      throw nodeError(
+        Error,
+        "ERR_FS_CP_EINVAL",
+        `Cannot copy ${from} to a subdirectory of self ${to}`,
+      );
     }
     mkdirSync(to, { recursive: true });
     for (const name of namesIn(from)) cpSync(path.join(from, name), path.join(to, name), options);

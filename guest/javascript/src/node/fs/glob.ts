@@ -19,8 +19,14 @@ function expand(pattern: string, { cwd = ".", exclude = [] }: GlobOptions): stri
   if (!statOrNull(folder)?.isDirectory()) return [];
   const rest = pattern.slice(base.length);
   const names = readdirSync(folder, { recursive: /\/|\*\*/.test(rest) }) as string[];
-  const [wanted, excluded] = [picomatch(rest), Array.isArray(exclude) ? picomatch(exclude) : exclude];
-  return names.filter((name) => wanted(name)).map((name) => path.join(base, name)).filter((name) => !excluded(name));
+  const [wanted, excluded] = [
+    picomatch(rest),
+    Array.isArray(exclude) ? picomatch(exclude) : exclude,
+  ];
+  return names
+    .filter((name) => wanted(name))
+    .map((name) => path.join(base, name))
+    .filter((name) => !excluded(name));
 }
 
 export function globSync(patterns: string | string[], options: GlobOptions = {}): string[] {

@@ -34,6 +34,7 @@ for (const [name, operation] of Object.entries(operations)) {
   fs[`${name}Sync`] = operation;
   fs[name] = withCallback(name, operation);
 }
-for (const name of ["realpath", "realpathSync"]) Object.assign(fs[name] as object, { native: fs[name] });
+for (const name of ["realpath", "realpathSync"])
+  Object.assign(fs[name] as object, { native: fs[name] });
 
 export default fs;

@@ -24,7 +24,9 @@ function later(work: () => void, done: Done): void {
   } catch (error) {
     failure = error as Error;
   }
-  afterIo(() => { done(failure); });
+  afterIo(() => {
+    done(failure);
+  });
 }
 
 type FileStream = (Readable | Writable) & { fd: number | null; path: unknown };
@@ -35,18 +37,28 @@ function open(stream: FileStream, { fd, flags, mode }: StreamOptions, done: Done
     done();
     return;
   }
-  later(() => (stream.fd = openSync(stream.path, flags, mode)), (error) => {
-    done(error);
-    if (error) return;
-    stream.emit("open", stream.fd);
-    stream.emit("ready");
-  });
+  later(
+    () => (stream.fd = openSync(stream.path, flags, mode)),
+    (error) => {
+      done(error);
+      if (error) return;
+      stream.emit("open", stream.fd);
+      stream.emit("ready");
+    },
+  );
 }
 
 function close(stream: FileStream, error: Error | null, done: Done): void {
   const { fd } = stream;
   stream.fd = null;
-  later(() => { if (fd !== null && fd > 2) closeSync(fd); }, (failure) => { done(error ?? failure); });
+  later(
+    () => {
+      if (fd !== null && fd > 2) closeSync(fd);
+    },
+    (failure) => {
+      done(error ?? failure);
+    },
+  );
 }
 
 export class ReadStream extends Readable {
@@ -54,7 +66,10 @@ export class ReadStream extends Readable {
   bytesRead = 0;
   readonly #options: StreamOptions;
 
-  constructor(readonly path: unknown, given?: StreamOptions | string) {
+  constructor(
+    readonly path: unknown,
+    given?: StreamOptions | string,
+  ) {
     const options: StreamOptions = optionsOf(given);
     const { encoding, highWaterMark, signal, autoClose = true } = options;
     super({ encoding: encoding ?? undefined, highWaterMark, signal, autoDestroy: autoClose });
@@ -70,11 +85,17 @@ export class ReadStream extends Readable {
     const position = (start ?? 0) + this.bytesRead;
     const chunk = Buffer.alloc(Math.max(0, Math.min(wanted, end + 1 - position)));
     let count = 0;
-    later(() => (count = readSync(this.fd ?? -1, chunk, { position: start === undefined ? null : position })), (error) => {
-      this.bytesRead += count;
-      if (error) this.destroy(error);
-      else this.push(count > 0 ? chunk.subarray(0, count) : null);
-    });
+    later(
+      () =>
+        (count = readSync(this.fd ?? -1, chunk, {
+          position: start === undefined ? null : position,
+        })),
+      (error) => {
+        this.bytesRead += count;
+        if (error) this.destroy(error);
+        else this.push(count > 0 ? chunk.subarray(0, count) : null);
+      },
+    );
   }
 
   override _destroy(error: Error | null, done: Done): void {
@@ -92,10 +113,18 @@ export class WriteStream extends Writable {
   bytesWritten = 0;
   readonly #options: StreamOptions;
 
-  constructor(readonly path: unknown, given?: StreamOptions | string) {
+  constructor(
+    readonly path: unknown,
+    given?: StreamOptions | string,
+  ) {
     const options: StreamOptions = { flags: "w", ...optionsOf(given) };
     const { encoding, highWaterMark, signal, autoClose = true } = options;
-    super({ defaultEncoding: encoding ?? undefined, highWaterMark, signal, autoDestroy: autoClose });
+    super({
+      defaultEncoding: encoding ?? undefined,
+      highWaterMark,
+      signal,
+      autoDestroy: autoClose,
+    });
     this.#options = options;
   }
 

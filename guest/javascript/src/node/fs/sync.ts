@@ -17,21 +17,32 @@ const all = {
   ftruncateSync: files.truncateSync,
   fsyncSync: flush,
   fdatasyncSync: flush,
-  globSync: (patterns: string, options?: GlobOptions) => load("node/fs/glob").globSync(patterns, options),
+  globSync: (patterns: string, options?: GlobOptions) =>
+    load("node/fs/glob").globSync(patterns, options),
 };
 
 export const operations = Object.fromEntries(
-  Object.entries(all).flatMap(([name, value]) => (name.endsWith("Sync") ? [[name.slice(0, -4), value]] : [])),
+  Object.entries(all).flatMap(([name, value]) =>
+    name.endsWith("Sync") ? [[name.slice(0, -4), value]] : [],
+  ),
 ) as Record<string, Callback>;
 
 /** Runs an operation now, and calls back as Node would: later, and with the error first. */
-export function runAsync(operation: Callback, args: unknown[], callback: (error: Error | null, result?: unknown) => void): void {
+export function runAsync(
+  operation: Callback,
+  args: unknown[],
+  callback: (error: Error | null, result?: unknown) => void,
+): void {
   try {
     const signal = (args.at(-1) as { signal?: AbortSignal } | undefined)?.signal;
     if (signal?.aborted) throw new AbortError(signal);
     const result = operation(...args);
-    afterIo(() => { callback(null, result); });
+    afterIo(() => {
+      callback(null, result);
+    });
   } catch (error) {
-    afterIo(() => { callback(error as Error); });
+    afterIo(() => {
+      callback(error as Error);
+    });
   }
 }

@@ -1,0 +1,14 @@
+const enc = new TextEncoder();
+const b64 = (data) => Buffer.from(data).toString("base64url");
+const key = await crypto.subtle.importKey("raw", enc.encode("s3cret"), { name: "HMAC", hash: "SHA-256" }, false, ["sign", "verify"]);
+const body = `${b64(JSON.stringify({ alg: "HS256", typ: "JWT" }))}.${b64(JSON.stringify({ sub: "42", name: "Zoë" }))}`;
+const signature = await crypto.subtle.sign("HMAC", key, enc.encode(body));
+console.log(`${body}.${b64(signature)}`);
+console.log(await crypto.subtle.verify("HMAC", key, signature, enc.encode(body)));
+console.log(JSON.parse(Buffer.from(body.split(".")[1], "base64url").toString()));
+const digest = await crypto.subtle.digest("SHA-256", enc.encode("abc"));
+console.log([...new Uint8Array(digest)].map((b) => b.toString(16).padStart(2, "0")).join(""));
+const aes = await crypto.subtle.generateKey({ name: "AES-GCM", length: 256 }, true, ["encrypt", "decrypt"]);
+const iv = crypto.getRandomValues(new Uint8Array(12));
+const secret = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, aes, enc.encode("hello"));
+console.log(secret.byteLength, new TextDecoder().decode(await crypto.subtle.decrypt({ name: "AES-GCM", iv }, aes, secret)));

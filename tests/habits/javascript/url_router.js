@@ -1,0 +1,12 @@
+const querystring = require("querystring");
+const url = require("url");
+const u = new URL("../api/v2/search?q=caf%C3%A9&tag=a&tag=b#top", "https://user@Example.com:8443/docs/guide/");
+console.log(u);
+u.searchParams.set("q", "x y&z");
+u.searchParams.sort();
+u.pathname += "/ü";
+console.log(`${u}`, JSON.stringify({ u }), URL.canParse("nope"));
+console.log(new URL("http://münchen.de/a b?x=é").href);
+console.log(querystring.parse("a=1&b=2&a=3"), querystring.stringify({ q: "a b", n: [1, 2] }));
+console.log(url.pathToFileURL("/tmp/a b.txt").href, url.fileURLToPath("file:///tmp/a%20b.txt"));
+console.log(Object.fromEntries(new URLSearchParams("x=1&y=%20z")));

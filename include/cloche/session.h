@@ -64,6 +64,8 @@ class Session {
   /// `cursor` counts code points.
   Expected<Completions> complete(std::string_view code, std::size_t cursor);
   Expected<void> install(const std::vector<std::string>& requirements);
+  /// Replaces the tools. Code sees the new ones from the next `run` on.
+  Expected<void> set_tools(std::vector<Tool> tools);
 
   /// Paths are the guest's, relative to /work. An error carries its errno.
   Expected<std::string> read_file(std::string_view path);

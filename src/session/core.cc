@@ -153,4 +153,14 @@ Expected<void> Session::Core::install(const std::vector<std::string>& requiremen
   return {};
 }
 
+Expected<void> Session::Core::set_tools(std::vector<Tool> tools) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  Options changed = options_;
+  changed.tools = std::move(tools);
+  broker_ = CLOCHE_TAKE(open_grants(changed));
+  const std::lock_guard lock(outside_);
+  options_.tools = std::move(changed.tools);
+  return {};
+}
+
 }  // namespace cloche

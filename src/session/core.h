@@ -33,6 +33,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
 
   Expected<Completions> complete(std::string_view code, std::size_t cursor);
   Expected<void> install(const std::vector<std::string>& requirements);
+  Expected<void> set_tools(std::vector<Tool> tools);
   Expected<std::string> read_file(std::string_view path);
   Expected<void> write_file(std::string_view path, std::string_view data);
   Expected<std::vector<FileEntry>> list_files(std::string_view path);

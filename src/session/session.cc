@@ -56,6 +56,9 @@ Expected<Completions> Session::complete(std::string_view code, std::size_t curso
 Expected<void> Session::install(const std::vector<std::string>& requirements) {
   return core_->install(requirements);
 }
+Expected<void> Session::set_tools(std::vector<Tool> tools) {
+  return core_->set_tools(std::move(tools));
+}
 
 Expected<std::string> Session::read_file(std::string_view path) { return core_->read_file(path); }
 Expected<void> Session::write_file(std::string_view path, std::string_view data) {

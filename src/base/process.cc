@@ -71,6 +71,9 @@ int spawn(const Command& command, const std::vector<Fd>& descriptors, pid_t& pid
     ++target;
   }
   posix_spawn_file_actions_addclosefrom_np(&actions, target);
+  if (!command.directory.empty()) {
+    posix_spawn_file_actions_addchdir_np(&actions, command.directory.c_str());
+  }
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

@@ -18,6 +18,8 @@ struct Command {
   /// The child's descriptor `i` is our `descriptors[i]`, or closed where that is -1. It has no
   /// others.
   std::vector<int> descriptors = {};
+  /// Where it starts. Empty: where we are.
+  std::string directory = {};
 };
 
 /// Owns a child process: it is killed and reaped when this goes.

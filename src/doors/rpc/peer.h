@@ -72,6 +72,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
     std::string cancel_key = "id";
     /// False: a request that has been cancelled gets no response, as MCP wants it.
     bool answers_cancelled = true;
+    /// The id of our first request. Peers that share a conversation each take a range.
+    std::int64_t first_id = 1;
   };
 
   static std::shared_ptr<Peer> create(Setup setup);
@@ -115,7 +117,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   /// By the JSON of the id.
   std::map<std::string, Request> incoming_;
   std::map<std::int64_t, std::function<void(Outcome)>> outgoing_;
-  std::int64_t last_id_ = 0;
+  std::int64_t last_id_ = setup_.first_id - 1;
   bool closed_ = false;
 };
 

@@ -1,6 +1,7 @@
 # Dependencies point one way: doors -> session -> broker and tiers -> confine and wire -> base.
 
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_library(CLOCHE_CRYPTO libcrypto.a REQUIRED)
@@ -31,7 +32,7 @@ set_property(SOURCE session/version.cc PROPERTY COMPILE_DEFINITIONS
 file(GLOB sources CONFIGURE_DEPENDS doors/*/*.cc)
 list(FILTER sources EXCLUDE REGEX "/cli/main.cc$")
 add_library(cloche-doors STATIC ${sources})
-target_link_libraries(cloche-doors PUBLIC cloche)
+target_link_libraries(cloche-doors PRIVATE Boost::headers PUBLIC cloche)
 
 add_executable(cloche-cli doors/cli/main.cc)
 target_link_libraries(cloche-cli PRIVATE cloche-doors CLI11::CLI11)

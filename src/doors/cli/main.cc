@@ -62,6 +62,7 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
       run_command(),
       repl_command(),
       sessions_command(),
+      mcp_command(),
       rpc_command(),
   };
   CLI::App app("Cloche runs code that AI agents write, in a sandbox.", "cloche");

@@ -1,0 +1,29 @@
+// The `mcpServers` file of an editor or an agent.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "broker/http/message.h"
+#include "cloche/error.h"
+
+namespace cloche::mcp {
+
+/// How to reach one upstream server: by `command`, or else by `url`.
+struct ServerConfig {
+  std::string name;
+  /// The program and its arguments.
+  std::vector<std::string> command = {};
+  /// All that the program gets.
+  std::map<std::string, std::string> environment = {};
+  std::string directory = {};
+  std::string url = {};
+  Headers headers = {};
+};
+
+/// The servers that are not disabled, with variables expanded. An entry that would start Cloche
+/// with this very file is left out, so that one file can serve both the editor and Cloche.
+Expected<std::vector<ServerConfig>> read_config(const std::string& path);
+
+}  // namespace cloche::mcp

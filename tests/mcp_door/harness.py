@@ -20,7 +20,7 @@ ERAS = [LEGACY, MODERN]
 META = "io.modelcontextprotocol/"
 KEY = "key-for-tests"
 PATIENCE = 90
-NODE = ["node", "--import", (HERE / "on_loopback.mjs").as_uri()]
+ON_LOOPBACK = ["--import", (HERE / "on_loopback.mjs").as_uri()]
 
 
 @functools.cache

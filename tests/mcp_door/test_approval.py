@@ -5,9 +5,8 @@ import json
 import sqlite3
 
 import pytest
-from support.cli import cloche
-
 from mcp_door.harness import LEGACY, Wire, config, scripted, text_of
+from support.cli import cloche
 
 FORMS = {"elicitation": {}}
 YES = {"action": "accept", "content": {"approve": True}}

@@ -4,9 +4,8 @@ import os
 import subprocess
 import sys
 
-from support.cli import CLOCHE, ROOT
-
 from mcp_door.harness import npm_program
+from support.cli import CLOCHE, ROOT
 
 
 def test_code_mode_gives_the_same_answer_for_a_fraction_of_the_bytes():

@@ -7,8 +7,6 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
-from support.cli import CLOCHE
-
 from mcp_door.harness import (
     KEY,
     LEGACY,
@@ -20,6 +18,7 @@ from mcp_door.harness import (
     listening,
     scripted,
 )
+from support.cli import CLOCHE
 
 
 @pytest.fixture

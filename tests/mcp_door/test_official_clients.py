@@ -10,9 +10,8 @@ import httpx2
 import pytest
 from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
-from support.cli import CLOCHE
-
 from mcp_door.harness import ERAS, HERE, KEY, LEGACY, config, listening, reference_servers
+from support.cli import CLOCHE
 
 pytestmark = [
     pytest.mark.parametrize("era", ERAS),

@@ -5,9 +5,8 @@ import json
 import re
 
 import pytest
-from support.cli import cloche
-
 from mcp_door.harness import ERAS, LEGACY, META, MODERN, Wire, envelope, text_of
+from support.cli import cloche
 
 
 @pytest.mark.parametrize("era", ERAS)

@@ -5,8 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.cli import CLOCHE, cloche
-
 from mcp_door.harness import (
     ERAS,
     HERE,
@@ -14,7 +12,7 @@ from mcp_door.harness import (
     LEGACY,
     META,
     MODERN,
-    NODE,
+    ON_LOOPBACK,
     Wire,
     announced,
     config,
@@ -24,6 +22,7 @@ from mcp_door.harness import (
     scripted,
     text_of,
 )
+from support.cli import CLOCHE, cloche
 
 CHANGED = "notifications/tools/list_changed"
 PORT = r"loopback port (\d+)"
@@ -207,7 +206,7 @@ def test_the_python_sdks_server_on_http(tmp_path):
 
 
 def test_a_legacy_http_server_that_stops_and_comes_back(tmp_path):
-    command = [*NODE, npm_program("mcp-server-everything"), "streamableHttp"]
+    command = ["node", *ON_LOOPBACK, npm_program("mcp-server-everything"), "streamableHttp"]
     with announced(command, PORT, PORT="0") as port:
         wire = Wire(*config(tmp_path, far={"url": f"http://127.0.0.1:{port[1]}/mcp?key=hidden"}))
         echoed = wire.value("await far.echo(message='hello')")

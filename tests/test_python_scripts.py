@@ -219,6 +219,19 @@ def dive():
     assert stdout_of(code) == "caught\n"
 
 
+def test_a_huge_traceback_shows_its_ends():
+    code = "import sys; sys.setrecursionlimit(100_000)\ndef dive(): dive()\ndive()"
+    traceback = run_json(code)["error"]["traceback"]
+    assert "line 3, in <module>" in traceback
+    assert traceback.endswith("[99800 frames in the middle are not shown]\n")
+
+
+def test_recursion_that_fills_memory_is_out_of_memory():
+    code = "import sys; sys.setrecursionlimit(10**9)\ndef dive(n): dive(n + 1)\ndive(0)"
+    result = run_json(code, "--memory", "64M")
+    assert (result["status"], result["error"]["name"]) == ("out_of_memory", "MemoryError")
+
+
 def test_memoised_recursion_goes_as_deep_as_natively():
     code = """
 import functools, sys

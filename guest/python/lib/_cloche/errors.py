@@ -4,12 +4,18 @@ import linecache
 import os
 import sys
 import traceback
+from collections import deque
+from types import TracebackType
 from typing import Any
 
-from .hints import hint_for
+from .hints import chain_of, hint_for
 
 _OUR_FOLDER = os.path.dirname(__file__) + "/"
 _ALREADY_SHOWN = "_shown_by_excepthook"
+_LOST_EXCEPTION = ("without exception set", "without setting an exception")
+# Runaway recursion under a raised limit leaves millions of frames, which take seconds to format.
+_MOST_FRAMES = 2000
+_FRAMES_AT_EACH_END = 100
 
 
 def pass_to_excepthook(error: BaseException) -> None:
@@ -21,6 +27,10 @@ def pass_to_excepthook(error: BaseException) -> None:
 def report(error: BaseException, limit: int) -> dict[str, Any]:
     if isinstance(error, SystemExit):
         return _report_exit(error.code, limit)
+    # CPython 3.13.5 loses an exception if it has no memory for a frame object while unwinding.
+    if type(error) is SystemError and str(error).endswith(_LOST_EXCEPTION):
+        error = MemoryError().with_traceback(error.__traceback__)
+    _shorten_tracebacks(error)
     status = "error"
     if isinstance(error, KeyboardInterrupt):
         status = "interrupted"
@@ -48,6 +58,22 @@ def _report_exit(code: object, limit: int) -> dict[str, Any]:
         return {"status": "ok"}
     details = {"name": "SystemExit", "message": message, "traceback": shown}
     return {"status": "error", "error": details, "exit_code": exit_code}
+
+
+def _shorten_tracebacks(error: BaseException) -> None:
+    for link in chain_of(error):
+        entry = link.__traceback__
+        count = 0
+        last: deque[TracebackType] = deque(maxlen=_FRAMES_AT_EACH_END)
+        while entry is not None:
+            count += 1
+            if count == _FRAMES_AT_EACH_END:
+                end_of_head = entry
+            last.append(entry)
+            entry = entry.tb_next
+        if count > _MOST_FRAMES:
+            end_of_head.tb_next = last[0]
+            link.add_note(f"[{count - 2 * _FRAMES_AT_EACH_END} frames in the middle are not shown]")
 
 
 def _format(error: BaseException) -> str:

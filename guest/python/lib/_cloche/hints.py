@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from collections.abc import Iterator
 
 JAIL = 'the jail tier (--tier jail, or tier="jail")'
 PROCESSES = (
@@ -51,20 +52,25 @@ def unsupported(what: str, hint: str) -> OSError:
     return with_hint(OSError(errno.ENOTSUP, f"this sandbox cannot {what}"), hint)
 
 
-def hint_for(error: BaseException) -> str | None:
-    """The first hint along the chain, since libraries wrap our errors in their own."""
+def chain_of(error: BaseException) -> Iterator[BaseException]:
+    """`error`, and once each, the errors that led to it or that it holds."""
     pending = [error]
     seen = set()
     for link in pending:
-        if id(link) in seen:
-            continue
-        seen.add(id(link))
+        if id(link) not in seen:
+            seen.add(id(link))
+            yield link
+            pending += (other for other in (link.__cause__, link.__context__) if other is not None)
+            if isinstance(link, BaseExceptionGroup):
+                pending += link.exceptions
+
+
+def hint_for(error: BaseException) -> str | None:
+    """The first hint along the chain, since libraries wrap our errors in their own."""
+    for link in chain_of(error):
         # An error that was handled is no cause of one that merely followed it.
         if hint := vars(link).get("sandbox_hint") or (link is error and _hint_by_type(link)):
             return str(hint)
-        pending += filter(None, [link.__cause__, link.__context__])
-        if isinstance(link, BaseExceptionGroup):
-            pending += link.exceptions
     return None
 
 

@@ -123,6 +123,14 @@ Expected<std::pair<Fd, Fd>> socket_pair() {
   return pair;
 }
 
+Expected<Pipe> make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return errno_error("cannot make a pipe");
+  }
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
 Expected<Wakeup> Wakeup::create() {
   Fd fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!fd) {

@@ -51,6 +51,13 @@ Expected<void> replace_file(const std::string& path, std::string_view data, mode
 /// Two connected Unix stream sockets, close-on-exec.
 Expected<std::pair<Fd, Fd>> socket_pair();
 
+struct Pipe {
+  Fd read;
+  Fd write;
+};
+/// Close-on-exec.
+Expected<Pipe> make_pipe();
+
 /// A descriptor that any thread can make readable, to end another's `poll`.
 class Wakeup {
  public:

@@ -81,7 +81,7 @@ std::vector<SyscallRule> worker_syscalls(int channel) {
   };
 }
 
-Expected<void> give_up_privileges() {
+Expected<void> give_up_capabilities() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
   if (::syscall(SYS_capset, &header, none.data()) != 0) {
@@ -90,6 +90,11 @@ Expected<void> give_up_privileges() {
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
     return errno_error("cannot set no_new_privs");
   }
+  return {};
+}
+
+Expected<void> give_up_privileges() {
+  CLOCHE_TRY(give_up_capabilities());
   if (Landlock::abi() > 0) {
     if (const int code = CLOCHE_TAKE(Landlock::create(Landlock::Tcp::kDeny)).enforce(); code != 0) {
       return system_error(code, "cannot enforce Landlock");

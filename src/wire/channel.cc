@@ -26,8 +26,11 @@ void Channel::queue(std::uint32_t type, std::uint32_t id, std::string_view paylo
 
 bool Channel::flush() {
   while (sent_ < outgoing_.size()) {
-    const ssize_t count = ::send(socket_.get(), outgoing_.data() + sent_, outgoing_.size() - sent_,
-                                 MSG_DONTWAIT | MSG_NOSIGNAL);
+    const std::string_view rest = std::string_view(outgoing_).substr(sent_);
+    ssize_t count = ::send(socket_.get(), rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && errno == ENOTSOCK) {
+      count = ::write(socket_.get(), rest.data(), rest.size());
+    }
     if (count < 0 && errno == EAGAIN) {
       if (sent_ > outgoing_.size() / 2) {
         outgoing_.erase(0, std::exchange(sent_, 0));
@@ -56,7 +59,10 @@ Expected<std::optional<Frame>> Channel::receive() {
         buffer_.resize(buffer_.size() * 2);
       }
     }
-    const ssize_t count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+    ssize_t count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+    if (count < 0 && errno == ENOTSOCK) {
+      count = ::read(socket_.get(), buffer_.data(), buffer_.size());
+    }
     if (count > 0) {
       unread_ = {buffer_.data(), static_cast<std::size_t>(count)};
       continue;

@@ -18,9 +18,12 @@ namespace cloche {
 /// One thread uses it at a time.
 class Channel {
  public:
-  /// `socket` is a connected stream socket. Frames longer than `max_payload` are refused.
+  /// `socket` is a connected stream socket, or a device that does not block, such as a VM's port.
+  /// Frames longer than `max_payload` are refused.
   Channel(Fd socket, std::uint64_t max_payload);
   void set_max_payload(std::uint64_t bytes) { decoder_.set_max_payload(bytes); }
+  /// For a caller that waits on other descriptors too, in place of `wait`.
+  int fd() const { return socket_.get(); }
 
   /// Adds a frame to what the next `flush` writes.
   void queue(std::uint32_t type, std::uint32_t id, std::string_view payload);

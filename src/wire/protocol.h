@@ -30,6 +30,17 @@ enum cloche_frame_type {
   CLOCHE_FRAME_RESULT = 20,
   CLOCHE_FRAME_CANCEL = 21,
 
+  // Between the host and the agent of a native tier: docs/agent-protocol.md.
+  CLOCHE_FRAME_STREAM_OPEN = 32,
+  CLOCHE_FRAME_STREAM_DATA = 33,
+  CLOCHE_FRAME_STREAM_END = 34,
+  CLOCHE_FRAME_STREAM_CREDIT = 35,
+  CLOCHE_FRAME_STREAM_REFUSE = 36,
+  CLOCHE_FRAME_EXITED = 37,
+  /// From a kernel to the agent.
+  CLOCHE_FRAME_STARTED = 38,
+  CLOCHE_FRAME_FREEZE = 39,
+
   /// This and higher types pass between a tier and its own worker; guests neither see nor send
   /// them.
   CLOCHE_FRAME_FIRST_TIER_TYPE = 64,

@@ -1,0 +1,291 @@
+#include "confine/jail_root.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/errors.h"
+#include "base/process.h"
+
+namespace cloche {
+namespace {
+
+using Kind = RootEntry::Kind;
+
+/// Where the root is put together. Any folder would do, since the sources are taken beforehand.
+constexpr const char* kWorkshop = "/tmp";
+constexpr std::array kDevices{"null", "zero", "full", "random", "urandom", "tty"};
+/// These tell of the host, or can be read by uid 0 without any capability.
+constexpr std::array kHiddenInProc{"cmdline",    "keys",     "kpagecgroup", "kpagecount",
+                                   "kpageflags", "slabinfo", "timer_list",  "vmallocinfo"};
+
+bool is_granted(const RootEntry& entry) {
+  return entry.kind == Kind::kReadable || entry.kind == Kind::kWritable;
+}
+
+/// A last component that is a link is the link itself.
+Fd open_without_links(int folder, const std::string& path) {
+  open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  return Fd(static_cast<int>(::syscall(SYS_openat2, folder, path.c_str(), &how, sizeof how)));
+}
+
+bool set_attributes(const Fd& tree, mount_attr attributes, unsigned flags = AT_RECURSIVE) {
+  return ::mount_setattr(tree.get(), "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes) ==
+         0;
+}
+
+Expected<Fd> copy_tree(const std::string& source, std::uint64_t attributes) {
+  const Fd place = open_without_links(AT_FDCWD, source);
+  Fd tree(place ? ::open_tree(place.get(), "",
+                              OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE)
+                : -1);
+  // Private, so that what is mounted on the copy does not appear on the host.
+  if (!tree || !set_attributes(
+                   tree, {.attr_set = attributes | MOUNT_ATTR_NOSUID, .propagation = MS_PRIVATE})) {
+    return errno_error("cannot show ", quote(source), " in the jail");
+  }
+  return tree;
+}
+
+Expected<Fd> copy_source(const RootEntry& entry) {
+  return copy_tree(entry.source,
+                   MOUNT_ATTR_NODEV | (entry.kind == Kind::kWritable ? 0 : MOUNT_ATTR_RDONLY));
+}
+
+/// Nothing if the source cannot be mapped, but everybody has the rights that the guest needs.
+Expected<Fd> copy_as_owner(const RootEntry& entry, JailUser& user) {
+  struct stat status{};
+  if (::stat(entry.source.c_str(), &status) != 0) {
+    return errno_error("cannot show ", quote(entry.source), " in the jail");
+  }
+  const int owner = CLOCHE_TAKE(user.namespace_for({status.st_uid, status.st_gid}));
+  if (auto tree = copy_source(entry);
+      tree && set_attributes(*tree, {.attr_set = MOUNT_ATTR_IDMAP,
+                                     .userns_fd = static_cast<std::uint64_t>(owner)})) {
+    return tree;
+  }
+  const mode_t needed = entry.kind == Kind::kWritable ? S_IROTH | S_IWOTH : S_IROTH;
+  if ((status.st_mode & needed) == needed) {
+    return Fd();
+  }
+  return fail("cannot give ", quote(entry.source),
+              " to a guest that is not root: ID-mapped mounts "
+              "do not work there; run Cloche as an ordinary user, or open the folder to all users");
+}
+
+bool attach(const Fd& tree, const Fd& place) {
+  return ::move_mount(tree.get(), "", place.get(), "",
+                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+Expected<void> mount_new(const char* type, const char* path, unsigned long flags,
+                         const std::string& options) {
+  if (::mount(type, path, type, flags | MS_NOSUID, options.c_str()) != 0) {
+    return errno_error("cannot mount a new ", type, " for the jail");
+  }
+  return {};
+}
+
+/// Makes things beneath the new root, and never in a folder of the host's.
+class Builder {
+ public:
+  Builder(Fd root, std::array<dev_t, 2> own_devices)
+      : root_(std::move(root)), own_devices_(own_devices) {}
+
+  Expected<void> add(const RootEntry& entry, const Fd& source) const {
+    const auto failure = [&] {
+      return errno_error("cannot make ", quote(entry.path), " in the jail");
+    };
+    struct stat status{};
+    const bool is_folder =
+        entry.kind == Kind::kFolder ||
+        (source && ::fstat(source.get(), &status) == 0 && S_ISDIR(status.st_mode));
+    const std::string path = entry.path.substr(1);
+    Fd place = open_without_links(root_.get(), path);
+    if (!place || entry.kind == Kind::kFile || entry.kind == Kind::kLink) {
+      if (!create(path, is_folder ? RootEntry{Kind::kFolder} : entry)) {
+        return failure();
+      }
+      place = open_without_links(root_.get(), path);
+    }
+    if (source && !attach(source, place)) {
+      return failure();
+    }
+    return {};
+  }
+
+ private:
+  /// On failure errno says why.
+  bool create(const std::string& path, const RootEntry& what) const {
+    const std::size_t slash = path.rfind('/');
+    const std::string above = slash == std::string::npos ? "." : path.substr(0, slash);
+    const char* name = path.c_str() + (slash + 1);
+    Fd folder = open_without_links(root_.get(), above);
+    if (!folder && errno == ENOENT && create(above, {Kind::kFolder})) {
+      folder = open_without_links(root_.get(), above);
+    }
+    struct stat status{};
+    if (!folder || ::fstat(folder.get(), &status) != 0) {
+      return false;
+    }
+    if (std::ranges::find(own_devices_, status.st_dev) == own_devices_.end()) {
+      errno = EROFS;
+      return false;
+    }
+    if (what.kind == Kind::kFolder) {
+      return ::mkdirat(folder.get(), name, 0755) == 0;
+    }
+    if (what.kind == Kind::kLink) {
+      return ::symlinkat(what.source.c_str(), folder.get(), name) == 0;
+    }
+    const std::string_view content = what.kind == Kind::kFile ? what.source : std::string_view();
+    const Fd file(::openat(folder.get(), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                           content.starts_with("#!") ? 0755 : 0644));
+    return file && write_all(file.get(), content);
+  }
+
+  Fd root_;
+  std::array<dev_t, 2> own_devices_;
+};
+
+Expected<dev_t> mount_workshop(const std::string& options) {
+  CLOCHE_TRY(mount_new("tmpfs", kWorkshop, MS_NODEV, options));
+  struct stat status{};
+  if (::chdir(kWorkshop) != 0 || ::stat(".", &status) != 0) {
+    return errno_error("cannot enter the jail's new file system");
+  }
+  return status.st_dev;
+}
+
+/// Takes a folder of one size-limited file system for each scratch entry.
+Expected<dev_t> make_disk(const JailPlan& plan, RootSources& sources) {
+  // Empty files cost the kernel's memory but no blocks, so they need a bound of their own.
+  const std::uint64_t files = plan.disk / 4096 + 1024;
+  // To tmpfs, a size of 0 is no limit.
+  const dev_t device = CLOCHE_TAKE(
+      mount_workshop(cat("size=", std::max<std::uint64_t>(plan.disk, 1), ",nr_inodes=", files)));
+  for (std::size_t index = 0; index < plan.root.size(); ++index) {
+    if (plan.root[index].kind == Kind::kScratch) {
+      ::mkdir(cat(index).c_str(), 0755);
+      sources[index] = CLOCHE_TAKE(copy_tree(cat(index), MOUNT_ATTR_NODEV));
+    }
+  }
+  return device;
+}
+
+Expected<void> add_dev_and_proc(const Builder& builder) {
+  // Read-only: a guest with uid 0 owns the host's device nodes, and could change their modes.
+  for (const char* name : kDevices) {
+    const std::string path = cat("/dev/", name);
+    CLOCHE_TRY(builder.add({Kind::kSystem, path}, CLOCHE_TAKE(copy_tree(path, MOUNT_ATTR_RDONLY))));
+  }
+  const std::initializer_list<RootEntry> others{{Kind::kFolder, "/proc"},
+                                                {Kind::kFolder, "/dev/pts"},
+                                                {Kind::kLink, "/dev/ptmx", "pts/ptmx"},
+                                                {Kind::kLink, "/dev/fd", "/proc/self/fd"},
+                                                {Kind::kLink, "/dev/stdin", "fd/0"},
+                                                {Kind::kLink, "/dev/stdout", "fd/1"},
+                                                {Kind::kLink, "/dev/stderr", "fd/2"}};
+  for (const RootEntry& entry : others) {
+    CLOCHE_TRY(builder.add(entry, Fd()));
+  }
+  CLOCHE_TRY(mount_new("devpts", "dev/pts", MS_NOEXEC, "ptmxmode=0666,mode=0600,max=64"));
+  // Read-only: uid 0 may write /proc/sys without any capability.
+  if (const auto proc = mount_new("proc", "proc", MS_RDONLY | MS_NODEV | MS_NOEXEC, ""); !proc) {
+    return fail(proc.error().message,
+                "; a container that hides parts of /proc forbids it (for "
+                "Docker: --security-opt systempaths=unconfined)");
+  }
+  for (const char* name : kHiddenInProc) {
+    if (::mount("dev/null", cat("proc/", name).c_str(), nullptr, MS_BIND, nullptr) != 0 &&
+        errno != ENOENT) {
+      return errno_error("cannot hide /proc/", name);
+    }
+  }
+  return {};
+}
+
+/// Runs in a process of its own, which it moves into the jail's namespaces.
+Expected<void> attach_from_within(pid_t init, const RootEntry& entry, RootSources& sources) {
+  const Fd users = CLOCHE_TAKE(open_file(cat("/proc/", init, "/ns/user"), O_RDONLY));
+  const Fd mounts = CLOCHE_TAKE(open_file(cat("/proc/", init, "/ns/mnt"), O_RDONLY));
+  if (::setns(users.get(), CLONE_NEWUSER) != 0 || ::unshare(CLONE_NEWNS) != 0) {
+    return errno_error("cannot join the jail's user namespace");
+  }
+  CLOCHE_TRY(take_remaining_sources({entry}, sources));
+  if (::setns(mounts.get(), CLONE_NEWNS) != 0 ||
+      !attach(sources[0], open_without_links(AT_FDCWD, entry.path))) {
+    return errno_error("cannot mount in the jail");
+  }
+  return {};
+}
+
+}  // namespace
+
+Expected<RootSources> take_granted_sources(const std::vector<RootEntry>& root, JailUser& user) {
+  RootSources sources(root.size());
+  for (std::size_t index = 0; index < root.size(); ++index) {
+    if (user.leaves_root() && is_granted(root[index])) {
+      sources[index] = CLOCHE_TAKE(copy_as_owner(root[index], user));
+    }
+  }
+  return sources;
+}
+
+Expected<void> take_remaining_sources(const std::vector<RootEntry>& root, RootSources& sources) {
+  if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) {
+    return errno_error("cannot make the jail's mounts private");
+  }
+  for (std::size_t index = 0; index < root.size(); ++index) {
+    if (!sources[index] && (root[index].kind == Kind::kSystem || is_granted(root[index]))) {
+      sources[index] = CLOCHE_TAKE(copy_source(root[index]));
+    }
+  }
+  return {};
+}
+
+Expected<void> enter_root(const JailPlan& plan, RootSources& sources) {
+  const dev_t disk = CLOCHE_TAKE(make_disk(plan, sources));
+  const dev_t base = CLOCHE_TAKE(mount_workshop("size=4m,mode=0755"));
+  const Builder builder(CLOCHE_TAKE(open_file(".", O_PATH)), {base, disk});
+  CLOCHE_TRY(add_dev_and_proc(builder));
+  for (std::size_t index = 0; index < plan.root.size(); ++index) {
+    CLOCHE_TRY(builder.add(plan.root[index], sources[index]));
+  }
+  sources.clear();
+  if (!set_attributes(CLOCHE_TAKE(open_file(".", O_PATH)), {.attr_set = MOUNT_ATTR_RDONLY}, 0) ||
+      ::syscall(SYS_pivot_root, ".", ".") != 0 || ::umount2(".", MNT_DETACH) != 0) {
+    return errno_error("cannot move into the jail's root");
+  }
+  if (::chdir(plan.directory.c_str()) != 0) {
+    return errno_error("cannot enter ", quote(plan.directory), " in the jail");
+  }
+  return {};
+}
+
+Expected<void> attach_to_jail(pid_t init, const RootEntry& entry, JailUser& user) {
+  RootSources sources = CLOCHE_TAKE(take_granted_sources({entry}, user));
+  auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
+  Process helper(::fork());
+  if (helper.pid() < 0) {
+    return errno_error("cannot fork");
+  }
+  if (helper.pid() == 0) {
+    const auto attached = attach_from_within(init, entry, sources);
+    ::_exit(attached ? 0 : (write_all(theirs.get(), attached.error().message) ? 1 : 2));
+  }
+  theirs.reset();
+  const std::string complaint = CLOCHE_TAKE(read_all(ours.get(), 1 << 16, "a message"));
+  if (helper.wait() != 0) {
+    return fail("cannot show ", quote(entry.source), " in the running jail: ", complaint);
+  }
+  return {};
+}
+
+}  // namespace cloche

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "confine/seccomp.h"
+
+namespace cloche {
+
+/// The system calls of a jail. Any other fails with ENOSYS, which makes libraries fall back.
+/// `unmapped_memory` adds those that hold memory outside any process, which only a cgroup counts.
+std::vector<SyscallRule> jail_syscalls(bool unmapped_memory);
+
+}  // namespace cloche

@@ -1,0 +1,149 @@
+#include "confine/jail_wall.h"
+
+#include <linux/securebits.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "base/errors.h"
+#include "base/process_table.h"
+#include "confine/landlock.h"
+#include "confine/seccomp.h"
+#include "confine/worker_wall.h"
+
+namespace cloche {
+namespace {
+
+Expected<void> check(bool succeeded, std::string_view what) {
+  return succeeded ? Expected<void>() : errno_error("cannot ", what);
+}
+
+Expected<void> check_code(int code, std::string_view what) {
+  return code == 0 ? Expected<void>() : system_error(code, cat("cannot ", what));
+}
+
+Expected<void> enter_own_network() {
+  // This is the first use of a capability, which is where AppArmor objects.
+  if (::unshare(CLONE_NEWNET | CLONE_NEWCGROUP) != 0) {
+    return explain_namespace_failure(errno_error("cannot make a network namespace"));
+  }
+  const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq loopback{.ifr_ifrn = {"lo"}};
+  loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
+  CLOCHE_TRY(check(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) == 0, "bring loopback up"));
+  constexpr std::string_view kHostName = "cloche";
+  return check(::sethostname(kHostName.data(), kHostName.size()) == 0, "set the host name");
+}
+
+Expected<void> wait_for_user_map(int monitor) {
+  char go = 0;
+  return check(::read(monitor, &go, 1) == 1, "hear from the monitor");
+}
+
+Expected<void> die_with_monitor(int monitor) {
+  CLOCHE_TRY(check(::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0, "tie the jail to its monitor"));
+  // It may have died before the signal was asked for.
+  pollfd closed{monitor, POLLRDHUP, 0};
+  return check(::poll(&closed, 1, 0) == 0, "reach the monitor");
+}
+
+Expected<void> drop_capabilities() {
+  // Without these bits, uid 0 would get every capability back at the next exec.
+  CLOCHE_TRY(check(::prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) == 0,
+                   "set the secure bits"));
+  for (int capability = 0; ::prctl(PR_CAPBSET_DROP, capability) == 0; ++capability) {
+  }
+  CLOCHE_TRY(check(errno == EINVAL, "empty the capability bounding set"));
+  // Unlike 0, a limit of 1 also stops dumps that are piped to the host's crash reporter.
+  rlimit core{};
+  ::getrlimit(RLIMIT_CORE, &core);
+  core.rlim_cur = core.rlim_max = std::min<rlim_t>(core.rlim_max, 1);
+  CLOCHE_TRY(check(::setrlimit(RLIMIT_CORE, &core) == 0, "turn core dumps off"));
+  return give_up_capabilities();
+}
+
+/// Says again what the mounts say, by another mechanism. It also keeps a file of the host that
+/// came as standard input from being opened anew for writing.
+Expected<void> restrict_files(const JailPlan& plan) {
+  using Access = Landlock::Access;
+  if (Landlock::abi() < 2) {
+    return fail(
+        "the jail needs Landlock of Linux 5.19 or later: add landlock to the kernel's "
+        "lsm= list, or allow its system calls in the container");
+  }
+  const Landlock rules = CLOCHE_TAKE(Landlock::create(Landlock::Tcp::kLeaveAlone));
+  const auto allow = [&](const std::string& path, Access access) {
+    return check_code(rules.allow(path.c_str(), access),
+                      cat("allow ", quote(path), " in Landlock"));
+  };
+  CLOCHE_TRY(allow("/", Access::kReadAndExecute));
+  CLOCHE_TRY(allow("/dev", Access::kEverything));
+  for (const RootEntry& entry : plan.root) {
+    if (entry.kind == RootEntry::Kind::kWritable || entry.kind == RootEntry::Kind::kScratch) {
+      CLOCHE_TRY(allow(entry.path, Access::kEverything));
+    }
+  }
+  // For /dev/stdin and its like. Pipes and sockets need no rule, and take none.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (struct stat status{}; ::fstat(stream, &status) == 0 && !S_ISDIR(status.st_mode)) {
+      rules.allow(cat("/proc/self/fd/", stream).c_str(),
+                  stream == STDIN_FILENO ? Access::kReadAndExecute : Access::kEverything);
+    }
+  }
+  rules.allow(cat("/proc/self/fd/", kJailInitProgram).c_str(), Access::kReadAndExecute);
+  return check_code(rules.enforce(), "enforce Landlock");
+}
+
+}  // namespace
+
+Expected<void> confine_jail(const JailPlan& plan, const JailUser& user, const Limiter& limiter,
+                            RootSources& sources, std::string_view filter, int monitor) {
+  // First, so that all that follows is counted, and the cgroup namespace starts at the jail's own.
+  CLOCHE_TRY(limiter.join());
+  CLOCHE_TRY(enter_own_network());
+  CLOCHE_TRY(check(::setsid() >= 0, "leave the terminal's session"));
+  CLOCHE_TRY(wait_for_user_map(monitor));
+  // As the caller, who can reach these paths; the guest's user may not.
+  CLOCHE_TRY(take_remaining_sources(plan.root, sources));
+  CLOCHE_TRY(user.become());
+  // After the change of user, which clears the parent-death signal.
+  CLOCHE_TRY(die_with_monitor(monitor));
+  CLOCHE_TRY(enter_root(plan, sources));
+  // After the last step that needs one.
+  CLOCHE_TRY(drop_capabilities());
+  // These two need no_new_privs, which the step above has set.
+  CLOCHE_TRY(restrict_files(plan));
+  return check_code(install_seccomp(filter), "install the seccomp filter");
+}
+
+Error explain_namespace_failure(const Error& failure) {
+  const auto setting_is = [](const char* path, std::uint64_t value) {
+    const auto text = read_file(path, 64);
+    return text && number_after(*text, "") == value;
+  };
+  const char* blocker =
+      "a seccomp profile, as in Docker's default, or a security module forbids "
+      "them: allow clone, unshare, the mount calls and pivot_root in it";
+  if (failure.system_code == ENOSPC) {
+    blocker =
+        "a limit in /proc/sys/user is 0 or used up: raise user.max_user_namespaces, or its "
+        "like, with sysctl";
+  } else if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", 0)) {
+    blocker = "they are switched off: set kernel.unprivileged_userns_clone=1 with sysctl";
+  } else if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1)) {
+    blocker =
+        "AppArmor restricts them: give libexec/cloche/cloche-jail a profile with the rule "
+        "`userns,`";
+  }
+  return fail(failure.message, ". The jail needs user namespaces, and ", blocker,
+              ". The wasm tier needs none");
+}
+
+}  // namespace cloche

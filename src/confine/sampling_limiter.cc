@@ -1,0 +1,127 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/statfs.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/fd.h"
+#include "base/process_table.h"
+#include "confine/limiter.h"
+
+namespace cloche {
+namespace {
+
+using std::chrono::milliseconds;
+
+/// About the most that one core can take from the kernel.
+constexpr std::uint64_t kBytesPerMillisecond = 4 << 20;
+constexpr milliseconds kShortestPause{5};
+constexpr milliseconds kLongestPause{100};
+
+class SamplingLimiter final : public Limiter {
+ public:
+  explicit SamplingLimiter(const JailPlan& plan)
+      : memory_limit_(plan.memory), task_limit_(std::uint64_t{plan.processes} + 1) {}
+
+  std::string_view name() const override { return "sampling"; }
+  bool sees_all_memory() const override { return false; }
+
+  Expected<void> join() const override {
+    // The kernel counts a user's tasks apart in each user namespace.
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NPROC, &limit);
+    limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(limit.rlim_max, task_limit_);
+    if (::setrlimit(RLIMIT_NPROC, &limit) != 0) {
+      return errno_error("cannot limit the number of processes");
+    }
+    return {};
+  }
+
+  Expected<void> observe(pid_t init) override {
+    proc_ = CLOCHE_TAKE(open_file(cat("/proc/", init, "/root/proc"), O_PATH));
+    disk_ = CLOCHE_TAKE(open_file(cat("/proc/", init, "/root/dev/shm"), O_PATH));
+    return {};
+  }
+
+  std::optional<milliseconds> watch(Poller& /*poller*/) const override {
+    const std::uint64_t room = memory_limit_ - std::min(memory_, memory_limit_);
+    return std::clamp(milliseconds(room / kBytesPerMillisecond), kShortestPause, kLongestPause);
+  }
+
+  std::string_view exceeded() override {
+    sample();
+    // RLIMIT_NPROC does not bind uid 0.
+    return memory_ > memory_limit_ ? "memory" : (tasks_ > task_limit_ ? "processes" : "");
+  }
+
+  std::chrono::nanoseconds cpu_time() override {
+    sample();
+    return std::chrono::nanoseconds(cpu_ticks_ * (std::nano::den / ::sysconf(_SC_CLK_TCK)));
+  }
+
+  std::uint64_t peak_memory() override { return peak_; }
+
+ private:
+  /// The sum of two fields, in KiB, of a file of each process. One whose first thread has ended
+  /// shows its memory only through the others.
+  static std::uint64_t memory_in(const std::string& proc,
+                                 const std::map<pid_t, ProcessEntry>& table, std::string_view file,
+                                 std::string_view first, std::string_view second) {
+    std::uint64_t total = 0;
+    for (const auto& [pid, process] : table) {
+      pid_t shown = pid;
+      if (process.resident_pages == 0 && process.threads > 1) {
+        for (const auto& [id, thread] : read_process_table(cat(proc, '/', pid, "/task"))) {
+          shown = thread.resident_pages > 0 ? id : shown;
+        }
+      }
+      const auto text = read_file(cat(proc, '/', shown, '/', file), 1 << 20);
+      total += text ? (number_after(*text, first) + number_after(*text, second)) << 10U
+                    : process.resident_pages * ::getpagesize();
+    }
+    return total;
+  }
+
+  void sample() {
+    const std::string proc = cat("/proc/self/fd/", proc_.get());
+    const std::map<pid_t, ProcessEntry> table = read_process_table(proc);
+    std::uint64_t ticks = 0;
+    tasks_ = 0;
+    for (const auto& [pid, process] : table) {
+      ticks += process.cpu_ticks;
+      tasks_ += process.threads;
+    }
+    // The sum falls when a process ends that nobody waits for; what it had used stays counted.
+    cpu_ticks_ += ticks - std::min(last_ticks_, ticks);
+    last_ticks_ = ticks;
+
+    struct statfs disk{};
+    ::fstatfs(disk_.get(), &disk);
+    const std::uint64_t files = (disk.f_blocks - disk.f_bfree) * disk.f_bsize;
+    memory_ = files + memory_in(proc, table, "status", "\nRssAnon:", "\nRssShmem:");
+    if (memory_ > memory_limit_) {
+      // That counted a page once for each process that shares it. This is exact, but slow.
+      memory_ = files + memory_in(proc, table, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
+    }
+    peak_ = std::max(peak_, memory_);
+  }
+
+  std::uint64_t memory_limit_;
+  std::uint64_t task_limit_;
+  Fd proc_;
+  Fd disk_;
+  std::uint64_t memory_ = 0;
+  std::uint64_t peak_ = 0;
+  std::uint64_t tasks_ = 0;
+  std::uint64_t cpu_ticks_ = 0;
+  std::uint64_t last_ticks_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Limiter> make_sampling_limiter(const JailPlan& plan) {
+  return std::make_unique<SamplingLimiter>(plan);
+}
+
+}  // namespace cloche

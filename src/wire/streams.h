@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "base/fd.h"
+#include "base/poller.h"
+#include "wire/channel.h"
+
+namespace cloche {
+
+/// The agent numbers the streams that it opens from here up. The host's are below.
+inline constexpr std::uint32_t kFirstGuestStream = 1U << 31;
+
+/// Adds the channel to `poller`, having written what it takes now. A reader that has too much to
+/// pass on already leaves `receiving` off.
+void watch_channel(Poller& poller, Channel& channel, bool receiving = true);
+
+/// Carries byte streams over a channel, between descriptors at its two ends. Each stream has a
+/// window of its own, so that a slow reader holds up no other, and bounds what the peer can queue.
+class Streams {
+ public:
+  explicit Streams(Channel& channel) : channel_(channel) {}
+
+  static bool is_stream_frame(const Frame& frame);
+
+  /// What is read from `source` goes to the peer, and what the peer sends is written to `sink`.
+  /// Either may be empty. The caller ignores SIGPIPE.
+  void add(std::uint32_t id, Fd source, Fd sink);
+  /// The same for both directions of a socket or a terminal, which is made non-blocking.
+  void add(std::uint32_t id, Fd both);
+
+  bool has(std::uint32_t id) const { return streams_.contains(id); }
+  /// Whether the peer may still send on this stream, or what it sent is not all written.
+  bool receiving(std::uint32_t id) const;
+  std::size_t size() const { return streams_.size(); }
+
+  /// Takes a frame for which `is_stream_frame` holds. An error if the peer breaks the rules.
+  Expected<void> take(const Frame& frame);
+  void watch(Poller& poller) const;
+  void pump(const Poller& poller);
+
+ private:
+  struct Stream {
+    Fd source;
+    Fd sink;
+    /// Sent, and not yet written by the peer.
+    std::size_t in_flight = 0;
+    std::string unwritten = {};
+    bool peer_ended = false;
+  };
+
+  void read(std::uint32_t id, Stream& stream);
+  void write(std::uint32_t id, Stream& stream);
+
+  Channel& channel_;
+  std::map<std::uint32_t, Stream> streams_;
+};
+
+}  // namespace cloche

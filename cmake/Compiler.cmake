@@ -22,3 +22,10 @@ if(NOT CLOCHE_SANITIZED)
   # Loading the shared C++ library would add a millisecond to every start.
   add_link_options(-static-libstdc++ -static-libgcc)
 endif()
+
+# Makes a program that starts without the dynamic loader. -static-libstdc++ would undo that.
+function(cloche_link_statically target)
+  get_target_property(options ${target} LINK_OPTIONS)
+  list(REMOVE_ITEM options -static-libstdc++)
+  set_property(TARGET ${target} PROPERTY LINK_OPTIONS ${options} -static-pie)
+endfunction()

@@ -119,6 +119,7 @@ def _make_tool(description: dict[str, Any]) -> Tool:
     return tool
 
 
-@inspect.markcoroutinefunction
+# The native kernel shares this file, and may run on a Python before 3.12.
+@getattr(inspect, "markcoroutinefunction", lambda function: function)
 def _start_call(spelling: str, name: str, /, *args: Any, **kwargs: Any) -> ToolCall:
     return ToolCall(spelling, {"name": name, "args": list(args), "kwargs": kwargs})

@@ -1,0 +1,56 @@
+// Starting and finding processes, for the agent, which reaps them all in one place.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "cloche/value.h"
+
+namespace cloche::agent {
+
+using Environment = std::map<std::string, std::string>;
+
+/// Sets each entry of the map `variables`.
+void update(Environment& environment, const Value& variables);
+std::vector<std::string> texts_of(const Value& list);
+
+struct Child {
+  /// The first is the program: a path, or a name on the PATH of `environment`.
+  std::vector<std::string> arguments;
+  Environment environment = {};
+  /// Empty: the agent's own.
+  std::string directory = {};
+  /// From the child's number to ours.
+  std::map<int, int> descriptors = {};
+  /// A descriptor of ours that becomes its controlling terminal, or -1.
+  int terminal = -1;
+};
+
+/// The child leads a new session. An error carries the errno of the step that failed.
+Expected<pid_t> start(const Child& child);
+
+/// Signals every other process of the sandbox. False if there is none, or if this is not its init.
+bool signal_all_others(int signal);
+
+/// As a shell reports it: the exit status, or 128 and the signal's number.
+int exit_code_of(int wait_status);
+
+/// A point in time that tells earlier processes from later ones.
+class Moment {
+ public:
+  static Moment now();
+  /// Kills what `leader` has started in its session since then, but not what earlier processes
+  /// have.
+  void kill_later_processes(pid_t leader) const;
+
+ private:
+  std::uint64_t ticks_ = 0;
+  pid_t last_pid_ = 0;
+};
+
+}  // namespace cloche::agent

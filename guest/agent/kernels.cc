@@ -1,0 +1,160 @@
+#include "kernels.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/errors.h"
+#include "base/process.h"
+#include "wire/value_codec.h"
+
+namespace cloche::agent {
+namespace {
+
+constexpr std::string_view kShell = "shell";
+/// While the host is this far behind, kernels are left to wait.
+constexpr std::size_t kLargestBacklog = 1 << 20;
+
+}  // namespace
+
+Expected<void> Kernels::start(const Frame& request, const Value& argument) {
+  const std::string name(argument["kernel"].text());
+  if (call_ || kernels_.contains(name)) {
+    return system_error(call_ ? EBUSY : EEXIST, cat("the kernel ", quote(name)));
+  }
+  if (argument["arguments"].is_null()) {
+    main_is_bash_ = main_is_bash_ || name.empty();
+    kernels_[name] = make_bash_kernel(console_, environment_);
+  } else {
+    auto kernel = CLOCHE_TAKE(start_frame_kernel(
+        {texts_of(argument["arguments"]), environment_, {}, console_.descriptors()}));
+    if (configuration_) {
+      kernel->send(*configuration_);
+    }
+    kernels_[name] = std::move(kernel);
+  }
+  return open_call(request, argument);
+}
+
+Expected<void> Kernels::open_call(const Frame& frame, const Value& argument) {
+  std::string_view name = argument["kernel"].text();
+  if (name == kShell && main_is_bash_) {
+    name = "";
+  } else if (name == kShell && !kernels_.contains(name)) {
+    kernels_.emplace(name, make_bash_kernel(console_, environment_));
+  }
+  const auto found = kernels_.find(name);
+  if (call_ || found == kernels_.end()) {
+    return system_error(call_ ? EBUSY : ENOENT, cat("the kernel ", quote(name)));
+  }
+  call_ = Call{frame.id, found->second.get(), frame.type == CLOCHE_FRAME_RUN};
+  if (call_->is_run) {
+    call_->began = Moment::now();
+    console_.begin_run(argument["stdin"].flag());
+  }
+  found->second->send(frame);
+  relay(*found->second);
+  return {};
+}
+
+void Kernels::take(const Frame& frame) {
+  if (frame.type == CLOCHE_FRAME_INTERRUPT) {
+    if (call_ && call_->id == frame.id && !std::exchange(call_->interrupted, true)) {
+      deliver_interrupt();
+    }
+  } else if (frame.type != CLOCHE_FRAME_REPLY) {
+    for (const auto& [name, kernel] : kernels_) {
+      kernel->send(frame);
+    }
+    if (frame.type == CLOCHE_FRAME_CONFIGURE) {
+      configuration_ = frame;
+    }
+  } else if (frame.id >= Console::kFirstCall) {
+    console_.take_reply(frame);
+  } else if (call_) {
+    call_->kernel->send(frame);
+  }
+}
+
+void Kernels::reaped(pid_t pid, int wait_status) {
+  const auto found =
+      std::ranges::find_if(kernels_, [&](const auto& entry) { return entry.second->pid() == pid; });
+  if (found == kernels_.end()) {
+    return;
+  }
+  Kernel& kernel = *found->second;
+  const bool lives = kernel.outlives_process(wait_status);
+  relay(kernel);
+  if (lives) {
+    return;
+  }
+  const bool is_main = found->first.empty();
+  const bool in_call = call_ && call_->kernel == &kernel;
+  if (in_call && !call_->is_run) {
+    const std::string message =
+        cat("the kernel ", describe_wait_status(wait_status), ": ", console_.take_errors());
+    close_call({CLOCHE_FRAME_RESULT, call_->id, encode_failure({"ECHILD", message})});
+  } else if (in_call && !(is_main && WIFSIGNALED(wait_status))) {
+    close_call(exit_result(call_->id, exit_code_of(wait_status), is_main));
+  } else if (is_main) {
+    console_.drain();
+    crash_ = exit_code_of(wait_status);
+  }
+  if (!crash_) {
+    kernels_.erase(found);
+  }
+}
+
+void Kernels::watch(Poller& poller) {
+  console_.watch(poller);
+  if (host_.backlog() < kLargestBacklog) {
+    for (const auto& [name, kernel] : kernels_) {
+      kernel->watch(poller);
+    }
+  }
+}
+
+void Kernels::pump(const Poller& poller) {
+  console_.pump(poller);
+  for (const auto& [name, kernel] : kernels_) {
+    relay(*kernel);
+  }
+}
+
+void Kernels::relay(Kernel& kernel) {
+  for (const Frame& frame : kernel.receive()) {
+    if (!call_ || call_->kernel != &kernel) {
+      continue;  // A thread of the kernel spoke after its call had ended.
+    }
+    if (frame.type == CLOCHE_FRAME_STARTED) {
+      call_->started = true;
+      deliver_interrupt();
+    } else if (frame.type == CLOCHE_FRAME_RESULT) {
+      close_call(frame);
+    } else {
+      console_.drain();
+      host_.queue(frame.type, frame.id, frame.payload);
+    }
+  }
+}
+
+void Kernels::deliver_interrupt() {
+  if (call_->interrupted && call_->started && call_->kernel->pid() > 0) {
+    ::killpg(call_->kernel->pid(), SIGINT);
+    call_->kernel->send({CLOCHE_FRAME_INTERRUPT, call_->id, {}});
+  }
+}
+
+void Kernels::close_call(const Frame& result) {
+  if (call_->interrupted && call_->kernel->pid() > 0) {
+    call_->began.kill_later_processes(call_->kernel->pid());
+  }
+  if (call_->is_run) {
+    console_.end_run();
+  }
+  host_.queue(result.type, result.id, result.payload);
+  call_.reset();
+}
+
+}  // namespace cloche::agent

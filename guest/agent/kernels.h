@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "kernel.h"
+
+namespace cloche::agent {
+
+/// The sandbox's kernels by name, and the one call that is open on one of them.
+class Kernels {
+ public:
+  Kernels(Channel& host, Console console, const Environment& environment)
+      : host_(host), console_(std::move(console)), environment_(environment) {}
+
+  /// Takes the request `start`, which the new kernel answers when it is ready.
+  Expected<void> start(const Frame& request, const Value& argument);
+  /// Opens a `run` or a `request` on the kernel that `argument` names.
+  Expected<void> open_call(const Frame& frame, const Value& argument);
+  /// Takes `configure`, `reseed`, `reply` or `interrupt`.
+  void take(const Frame& frame);
+  void reaped(pid_t pid, int wait_status);
+
+  void watch(Poller& poller);
+  void pump(const Poller& poller);
+
+  /// Set once the main kernel has crashed: what the agent is to exit with.
+  std::optional<int> crash() const { return crash_; }
+
+ private:
+  struct Call {
+    std::uint32_t id;
+    Kernel* kernel;
+    bool is_run;
+    Moment began = {};
+    bool started = false;
+    bool interrupted = false;
+  };
+
+  void relay(Kernel& kernel);
+  /// Once the call is both interrupted and ready for it.
+  void deliver_interrupt();
+  void close_call(const Frame& result);
+
+  Channel& host_;
+  Console console_;
+  const Environment& environment_;
+  std::map<std::string, std::unique_ptr<Kernel>, std::less<>> kernels_;
+  bool main_is_bash_ = false;
+  std::optional<Frame> configuration_;
+  std::optional<Call> call_;
+  std::optional<int> crash_;
+};
+
+}  // namespace cloche::agent

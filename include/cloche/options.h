@@ -66,6 +66,11 @@ struct Options {
   std::map<std::string, Secret> secrets = {};
   std::map<std::string, std::string> env = {};
   std::vector<std::string> packages = {};
+  /// Modules that a native kernel imports as it starts, which for a prepared one is beforehand.
+  std::vector<std::string> preload = {};
+  /// True: only whole programs are expected, so a native kernel does not start IPython until
+  /// needed.
+  bool scripts_only = false;
 
   /// A stored session, made on first use.
   std::string name = {};
@@ -106,6 +111,8 @@ struct RunOptions {
     std::vector<std::string> arguments = {};
   };
   std::optional<Script> script = {};
+  /// True: the code is for the sandbox's bash, as with `Session::shell`.
+  bool shell = false;
   /// A descriptor that the guest's standard input reads from, on demand. -1: the input is empty.
   int stdin_fd = -1;
 };

@@ -43,6 +43,8 @@ class Session {
 
   /// Whatever the guest does is a `Result`; an `Error` means that the code did not start.
   Expected<Result> run(std::string_view code, const RunOptions& options = {});
+  /// Runs `command` in the sandbox's lasting bash, whatever the session's language (native tiers).
+  Expected<Result> shell(std::string_view command, RunOptions options = {});
   /// Stops the call that is running, if there is one. Returns at once.
   void interrupt();
 
@@ -93,6 +95,10 @@ Expected<Result> run(std::string_view code, Options options = {}, const RunOptio
 /// Names the folder that holds the worker and the guests. By default it is $CLOCHE_RUNTIME_DIR,
 /// else `../libexec/cloche` from this code, else the folder that Cloche was installed to.
 void set_runtime_dir(std::string path);
+
+/// Starts `count` jail kernels, and returns when they are ready. Sessions that are opened with the
+/// same options, tools and limits of a call aside, then start at once; each is replaced when taken.
+Expected<void> prepare(Options options, std::size_t count = 1);
 
 /// Ends the processes that wait in pools for a session. New ones start when they are needed.
 void release_idle_workers();

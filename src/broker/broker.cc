@@ -39,12 +39,14 @@ Expected<Value::Map> environment_of(const Options& options, const Http& http) {
 Expected<Broker> Broker::open(const Options& options) {
   Broker broker;
   broker.tools_ = CLOCHE_TAKE(Tools::open(options));
-  broker.http_ = CLOCHE_TAKE(Http::open(options));
+  // A native tier has its own proxy for hosts and secrets, and installs its own packages.
+  const bool wasm = options.tier == Tier::kWasm;
+  broker.http_ = CLOCHE_TAKE(wasm ? Http::open(options) : Http::open({.secrets = options.secrets}));
   Value::Map environment = CLOCHE_TAKE(environment_of(options, broker.http_));
 
   std::vector<Mount> mounts = options.mounts;
   Value::List package_paths;
-  if (!options.packages.empty()) {
+  if (wasm && !options.packages.empty()) {
     if (options.language != Language::kPython) {
       return fail("packages are for Python; for ", name_of(options.language),
                   ", mount a folder that holds the modules");

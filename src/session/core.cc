@@ -147,6 +147,10 @@ Expected<void> Session::Core::install(const std::vector<std::string>& requiremen
   const Turn turn = CLOCHE_TAKE(take_turn());
   Options wider = options_;
   wider.packages.insert(wider.packages.end(), requirements.begin(), requirements.end());
+  if (options_.tier != Tier::kWasm && !requirements.empty()) {
+    CLOCHE_TRY(CLOCHE_TAKE(guest_.wake())->add_packages(wider));
+    guest_.state().configuration.clear();  // Sent again, it makes the kernel look anew.
+  }
   broker_ = CLOCHE_TAKE(open_grants(wider));
   const std::lock_guard lock(outside_);
   options_.packages = std::move(wider.packages);

@@ -13,6 +13,9 @@ Value run_frame(std::string_view code, const RunOptions& call) {
   frame.emplace_back("inputs", call.inputs);
   frame.emplace_back("want_value", call.want_value);
   frame.emplace_back("stdin", call.stdin_fd >= 0);
+  if (call.shell) {
+    frame.emplace_back("kernel", "shell");
+  }
   if (call.script) {
     const std::vector<std::string>& arguments = call.script->arguments;
     frame.emplace_back("script",
@@ -39,6 +42,9 @@ Expected<Result> without_turn(const Error& error, const Options& options) {
 
 Expected<Result> Session::Core::run(std::string_view code, const RunOptions& call) {
   UnfinishedRun started{.left = CLOCHE_TAKE(limits_of_call(options_, call))};
+  if (call.shell && options_.tier == Tier::kWasm) {
+    return fail("the wasm tier has no shell; use the jail tier");
+  }
   for (const auto& [name, value] : call.inputs) {
     if (name.get<std::string>() == nullptr) {
       return fail("the name of an input must be text");

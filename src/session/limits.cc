@@ -43,6 +43,12 @@ Expected<Options> resolve_options(Options options) {
     return fail(
         "the wasm tier has no processes to limit; leave out `processes`, or use the jail tier");
   }
+  if (wasm && !options.preload.empty()) {
+    return fail("`preload` is for the jail tier; a wasm guest starts with its modules imported");
+  }
+  if (options.processes == 0U) {
+    return fail("processes must be at least 1");
+  }
   if (!wasm) {
     options.processes = options.processes.value_or(256);
   }

@@ -3,6 +3,8 @@
 #include "base/errors.h"
 #include "session/core.h"
 #include "session/store/snapshot.h"
+#include "tiers/auto_tier.h"
+#include "tiers/jail/pool.h"
 #include "tiers/tiers.h"
 
 namespace cloche {
@@ -38,6 +40,10 @@ Expected<Session> Session::restore(std::string_view snapshot, Options options) {
 
 Expected<Result> Session::run(std::string_view code, const RunOptions& options) {
   return core_->run(code, options);
+}
+Expected<Result> Session::shell(std::string_view command, RunOptions options) {
+  options.shell = true;
+  return core_->run(command, options);
 }
 void Session::interrupt() { core_->interrupt(); }
 Expected<Result> Session::resume(std::optional<bool> approve, const RunOptions& options) {
@@ -81,11 +87,21 @@ Expected<Result> run(std::string_view code, Options options, const RunOptions& c
   using Life = Session::Core::Life;
   const Life life = options.name.empty() ? Life::kOneCall : Life::kLasting;
   options.fuel = call.fuel ? call.fuel : options.fuel;
-  options.tier = options.tier == Tier::kAuto ? Tier::kWasm : options.tier;
+  options.tier = options.tier == Tier::kAuto ? choose_tier(code, options) : options.tier;
+  options.scripts_only = call.script.has_value();
   const auto core = CLOCHE_TAKE(Session::Core::open(std::move(options), life));
   auto result = core->run(code, call);
   core->close();
   return result;
+}
+
+Expected<void> prepare(Options options, std::size_t count) {
+  options = CLOCHE_TAKE(resolve_options(std::move(options)));
+  if (options.tier != Tier::kJail) {
+    return fail("only the jail tier's kernels are prepared; a wasm sandbox starts at once");
+  }
+  CLOCHE_TRY(Broker::open(options));
+  return prepare_jail_sandboxes(options, count);
 }
 
 void release_idle_workers() { end_idle_sandboxes(); }

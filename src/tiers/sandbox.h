@@ -57,6 +57,9 @@ class Sandbox {
   /// Ends the guest now, if it has not ended, and says what ended it.
   virtual Death kill() = 0;
 
+  /// Makes `wider.packages` importable, in a tier where the broker does not.
+  virtual Expected<void> add_packages(const Options& /*wider*/) { return {}; }
+
   /// The CPU time used so far, read from outside the guest.
   virtual Duration cpu_time() = 0;
   /// Sets `peak_memory_bytes` and `fuel` for the last call, and may refine `cpu_ms`.

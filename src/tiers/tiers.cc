@@ -1,6 +1,7 @@
 #include "tiers/tiers.h"
 
 #include "base/errors.h"
+#include "tiers/jail/pool.h"
 #include "tiers/wasm/guests.h"
 #include "tiers/wasm/pool.h"
 #include "tiers/wasm/wasm_sandbox.h"
@@ -13,9 +14,15 @@ Expected<std::unique_ptr<Sandbox>> start_sandbox(const Options& options) {
     spec.reuse = options.reuse_workers ? spec.reuse : wasm::Reuse::kNothing;
     return CLOCHE_TAKE(wasm::WasmSandbox::start(options, spec, nullptr));
   }
+  if (options.tier == Tier::kJail) {
+    return take_jail_sandbox(options);
+  }
   return fail("the ", name_of(options.tier), " tier is not in this release of Cloche");
 }
 
-void end_idle_sandboxes() { wasm::end_idle_workers(); }
+void end_idle_sandboxes() {
+  wasm::end_idle_workers();
+  end_idle_jails();
+}
 
 }  // namespace cloche

@@ -12,7 +12,7 @@ from . import _native
 from ._errors import Error, FileError, ToolCancelled, ToolError
 from ._options import Limits, Options, Secret
 from ._result import Completions, Effect, FileEntry, GuestError, Pending, Result, Usage
-from ._session import Files, Session, release_idle_workers, run
+from ._session import Files, Session, prepare, release_idle_workers, run
 from ._tools import Tool
 from ._values import Opaque
 
@@ -51,6 +51,7 @@ __all__ = [
     "ToolCancelled",
     "ToolError",
     "Usage",
+    "prepare",
     "release_idle_workers",
     "run",
 ]

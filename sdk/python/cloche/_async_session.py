@@ -138,6 +138,14 @@ class AsyncSession:
             lambda native, *rest: native.run(code, inputs, limits, *rest), on_output
         )
 
+    async def shell(
+        self, command: str, *, on_output: OnOutput | None = None, **limits: Unpack[Limits]
+    ) -> Result:
+        """As `Session.shell`."""
+        return await self._call(
+            lambda native, *rest: native.shell(command, None, limits, *rest), on_output
+        )
+
     async def resume(
         self,
         approve: bool | None = None,

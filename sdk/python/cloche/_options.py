@@ -59,6 +59,7 @@ class Options(Limits, total=False):
     secrets: Mapping[str, Secret] | None
     env: Mapping[str, str] | None
     packages: Iterable[AnyPath] | None
+    preload: Iterable[str] | None
     name: str | None
     state_dir: AnyPath | None
     sleep_after: Duration | None

@@ -32,6 +32,17 @@ def run(
     return _native.run(code, inputs, options, on_output, Dispatcher(tools) if tools else None)
 
 
+def prepare(count: int = 1, **options: Unpack[Options]) -> None:
+    """Start `count` jail kernels, so that sessions with the same options open at once.
+
+    `preload` names modules to import beforehand. Each kernel is replaced when it is taken.
+    """
+    if not isinstance(count, int) or count < 0:
+        raise Error(f"count: expected a whole number, not {count!r}")
+    take_tools(options)
+    _native.prepare({"tier": "jail", **options}, count)
+
+
 def release_idle_workers() -> None:
     """End the pools' processes, and the loop for async tools if it is idle. Both start again."""
     if tasks := sys.modules.get("cloche._tasks"):
@@ -117,6 +128,14 @@ class Session:
             return native.run(code, inputs, limits, None, None, None)
         with Within(self):
             return native.run(code, inputs, limits, on_output, Dispatcher(self._tools), None)
+
+    def shell(
+        self, command: str, *, on_output: OnOutput | None = None, **limits: Unpack[Limits]
+    ) -> Result:
+        """Run `command` in the sandbox's lasting bash (native tiers)."""
+        native = self._idle()
+        with Within(self):
+            return native.shell(command, None, limits, on_output, None, None)
 
     def resume(
         self,

@@ -91,12 +91,14 @@ nb::object run_once(nb::handle code, nb::handle inputs, const nb::dict& keywords
       [&](const RunOptions& each) { return run(source, std::move(options), each); });
 }
 
+template <bool kInShell>
 nb::object run_cell(const Handle& self, nb::handle code, nb::handle inputs, const nb::dict& limits,
                     nb::handle on_output, nb::handle dispatcher, const StopFlag* stop) {
   const std::string source = read_code(code);
   Call call(on_output, dispatcher, stop);
   call.set_inputs(inputs);
   read_limits(limits, call.options());
+  call.options().shell = kInShell;
   return call.perform([&](const RunOptions& each) { return self.session().run(source, each); });
 }
 
@@ -144,7 +146,8 @@ nb::list list_files(const Handle& self, nb::handle path) {
 void bind_session(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Handle>(module, "Session")
-      .def("run", &run_cell, any, any, any, any, any, any)
+      .def("run", &run_cell<false>, any, any, any, any, any, any)
+      .def("shell", &run_cell<true>, any, any, any, any, any, any)
       .def("resume", &resume, any, any, any, any, any)
       .def("interrupt", [](const Handle& self) { self.use(&Session::interrupt); })
       .def("pending",
@@ -190,6 +193,10 @@ void bind(nb::module_& module) {
   module.def("open", &open);
   module.def("restore", &restore, any, any);
   module.def("run", &run_once, any, any, any, any, any);
+  module.def("prepare", [](const nb::dict& keywords, std::size_t count) {
+    Options options = read_options(keywords);
+    take(without_gil([&] { return prepare(std::move(options), count); }));
+  });
   module.def("release_idle_workers", [] { without_gil(release_idle_workers); });
   module.def("set_runtime_dir", [](nb::handle path) { set_runtime_dir(read_path(path)); });
   module.def("version", [] { return lenient_text(version()); });

@@ -156,6 +156,7 @@ constexpr auto kOptions = std::to_array<Setter<Options>>({
     {"secrets", [](auto& to, auto& from) { to.secrets = from.map(&Keyword::secret); }},
     {"env", [](auto& to, auto& from) { to.env = from.map(&Keyword::text); }},
     {"packages", [](auto& to, auto& from) { to.packages = from.list(&Keyword::path); }},
+    {"preload", [](auto& to, auto& from) { to.preload = from.list(&Keyword::text); }},
     {"name", [](auto& to, auto& from) { to.name = from.text(); }},
     {"state_dir", [](auto& to, auto& from) { to.state_dir = from.path(); }},
     {"sleep_after", [](auto& to, auto& from) { to.sleep_after = from.duration(); }},

@@ -85,6 +85,11 @@ export class Session implements AsyncDisposable {
     return this.#call("run", { code }, options);
   }
 
+  /** Runs `command` in the sandbox's lasting bash (native tiers). */
+  async shell(command: string, options: RunOptions = {}): Promise<Result> {
+    return this.#call("run", { code: command, shell: true }, options);
+  }
+
   /**
    * Goes on from the tool call at which the session paused. `approve: false` raises `ToolError`
    * there. Without `approve`, a named session takes the decision of `cloche sessions approve`.

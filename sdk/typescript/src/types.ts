@@ -50,6 +50,8 @@ export interface SessionOptions extends CallLimits {
   secrets?: Record<string, Secret>;
   env?: Record<string, string>;
   packages?: readonly string[];
+  /** Modules that a jail's kernel imports as it starts. */
+  preload?: readonly string[];
   /** A stored session, made on first use. */
   name?: string;
   stateDir?: string;

@@ -235,6 +235,12 @@ Expected<Http> Http::open(const Options& options) {
 
 bool Http::enabled() const { return !policy_->allowed.empty(); }
 
+const AllowList& Http::allowed() const { return policy_->allowed; }
+
+bool Http::has_secrets_for(const Destination& destination) const {
+  return policy_->secrets.has_any_for(destination);
+}
+
 std::map<std::string, std::string> Http::placeholders() const {
   return policy_->secrets.placeholders();
 }

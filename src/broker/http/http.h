@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "broker/http/allow_list.h"
 #include "broker/service.h"
 #include "cloche/error.h"
 #include "cloche/options.h"
@@ -22,6 +23,8 @@ class Http {
   Action plan(Value argument) const;
   /// Whether any host is allowed.
   bool enabled() const;
+  const AllowList& allowed() const;
+  bool has_secrets_for(const Destination& destination) const;
   /// What the guest's environment holds for each secret.
   std::map<std::string, std::string> placeholders() const;
 

@@ -22,24 +22,11 @@ Expected<std::string> output_of(std::string_view client, Expected<ProgramOutput>
   return std::move(run->output);
 }
 
-/// Reads the lines of `pip config list`, such as "global.index-url='URL'".
 Expected<std::string> pip_indexes() {
-  std::map<std::string, std::string> settings;
-  std::istringstream lines(CLOCHE_TAKE(output_of("pip", run_pip({"config", "list"}))));
-  for (std::string key, value; std::getline(lines, key, '=') && std::getline(lines, value);) {
-    std::erase(value, '\'');
-    for (std::size_t at = 0; (at = value.find("\\n")) != std::string::npos;) {
-      value.replace(at, 2, " ");
-    }
-    settings[key] = value;
-  }
-  const auto setting = [&](std::string_view name, std::string_view fallback) {
-    for (const std::string_view section : {":env:.", "install.", "global."}) {
-      if (const auto found = settings.find(cat(section, name)); found != settings.end()) {
-        return found->second;
-      }
-    }
-    return std::string(fallback);
+  const std::map<std::string, std::string> settings = CLOCHE_TAKE(pip_settings());
+  const auto setting = [&](const char* name, std::string_view fallback) {
+    const auto found = settings.find(name);
+    return found != settings.end() ? found->second : std::string(fallback);
   };
   std::string urls = cat(setting("index-url", kPipDefaultIndex), ' ',
                          setting("extra-index-url", ""), ' ', setting("find-links", ""));
@@ -65,6 +52,25 @@ Expected<std::string> ask_client(std::string_view preset) {
 }
 
 }  // namespace
+
+Expected<std::map<std::string, std::string>> pip_settings() {
+  const std::string listing = CLOCHE_TAKE(output_of("pip", run_pip({"config", "list"})));
+  std::map<std::string, std::string> settings;
+  // The lines are like "global.index-url='URL'". A later section here overrides an earlier one.
+  for (const std::string_view section : {"global.", "install.", ":env:."}) {
+    std::istringstream lines(listing);
+    for (std::string key, value; std::getline(lines, key, '=') && std::getline(lines, value);) {
+      std::erase(value, '\'');
+      for (std::size_t at = 0; (at = value.find("\\n")) != std::string::npos;) {
+        value.replace(at, 2, " ");
+      }
+      if (key.starts_with(section)) {
+        settings[key.substr(section.size())] = value;
+      }
+    }
+  }
+  return settings;
+}
 
 Expected<std::vector<std::string>> index_urls(std::string_view preset) {
   std::vector<std::string> urls;

@@ -51,7 +51,8 @@ Expected<void> check_call(std::int64_t returned) {
 }
 
 bool is_within(std::string_view path, std::string_view folder) {
-  return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
+  return path.starts_with(folder) &&
+         (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
 }
 
 std::vector<std::string_view> names_in(std::string_view path) {

@@ -8,6 +8,7 @@ Subcommand mcp_command();
 Subcommand rpc_command();
 Subcommand run_command();
 Subcommand repl_command();
+Subcommand exec_command();
 Subcommand sessions_command();
 
 }  // namespace cloche::cli

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "cloche/session.h"
 #include "doors/cli/commands.h"
+#include "doors/cli/displays.h"
 #include "doors/cli/session_flags.h"
 #include "doors/cli/source.h"
 #include "doors/cli/terminal.h"
@@ -23,6 +24,7 @@ struct RunFlags {
   std::optional<std::string> file;
   std::optional<std::string> code;
   std::vector<std::string> arguments;
+  std::optional<std::string> displays;
   bool json = false;
 };
 
@@ -103,6 +105,7 @@ Expected<int> run_program(const RunFlags& flags) {
   if (flags.json) {
     CLOCHE_TRY(write_all(STDOUT_FILENO, to_json(result) + '\n'));
   } else {
+    save_displays(result.displays, flags.displays);
     report_error(result);
   }
   return result.exit_code;
@@ -116,6 +119,8 @@ Subcommand run_command() {
       {"file", "FILE", "The program, or - for standard input; its ending names the language",
        &flags->file},
       {"-c,--code", "CODE", "The program itself", &flags->code},
+      {"--displays", "DIR",
+       "Save figures and other displays here (default: a new temporary folder)", &flags->displays},
       {"--json", "", "Print one result object, and nothing else, on standard output", &flags->json},
   };
   std::ranges::move(flags->session.flags(), std::back_inserter(all));

@@ -79,6 +79,7 @@ Call::Call(Fields& params) {
       .optional("fuel", options_.fuel)
       .optional("collect_output", options_.collect_output)
       .optional("want_value", options_.want_value)
+      .optional("shell", options_.shell)
       .optional("script", options_.script)
       .optional("stream", stream_)
       .optional("stdin", stdin_);

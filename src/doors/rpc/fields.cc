@@ -149,6 +149,7 @@ Expected<void> convert(Value from, Options& to) {
       .optional("secrets", to.secrets)
       .optional("env", to.env)
       .optional("packages", to.packages)
+      .optional("preload", to.preload)
       .optional("name", to.name)
       .optional("state_dir", to.state_dir)
       .optional("sleep_after", to.sleep_after)

@@ -1,0 +1,164 @@
+// cloche-proxy: see broker/proxy/proxy.h.
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "base/errors.h"
+#include "broker/proxy/program/gateway.h"
+#include "broker/proxy/proxy.h"
+#include "confine/worker_wall.h"
+#include "wire/streams.h"
+#include "wire/value_codec.h"
+
+namespace cloche::proxy {
+namespace {
+
+/// Each takes up to two threads and four descriptors. The agent holds further ones back.
+constexpr std::size_t kMostConnections = 220;
+/// While one side is this far behind, the other is left to wait.
+constexpr std::size_t kLargestBacklog = 4 << 20;
+
+std::vector<std::string> texts_of(const Value& list) {
+  std::vector<std::string> texts;
+  for (const Value& item : list.items()) {
+    texts.emplace_back(item.text());
+  }
+  return texts;
+}
+
+Options options_from(const Value& settings) {
+  Options options;
+  options.allow_hosts = texts_of(settings["allow_hosts"]);
+  options.max_http_body = settings["max_http_body"].integer();
+  options.max_message = settings["max_message"].integer();
+  for (const auto& [name, secret] : settings["secrets"].entries()) {
+    options.secrets[std::string(name.text())] = {secret["value"].get<Value::Bytes>()->data,
+                                                 texts_of(secret["hosts"])};
+  }
+  return options;
+}
+
+class Relay {
+ public:
+  Relay(Channel& host, Channel& guest, Gateway& gateway)
+      : host_(host), guest_(guest), gateway_(gateway), streams_(guest) {}
+
+  /// Returns when either side has ended, or the guest has broken the protocol.
+  Expected<void> run() {
+    for (;;) {
+      Poller poller;
+      const bool hears_guest =
+          host_.backlog() < kLargestBacklog && guest_.backlog() < kLargestBacklog;
+      watch_channel(poller, host_, guest_.backlog() < kLargestBacklog);
+      watch_channel(poller, guest_, hears_guest);
+      streams_.watch(poller);
+      poller.wait(is_behind_ && hears_guest ? std::optional(std::chrono::milliseconds(0))
+                                            : std::nullopt);
+      while (poller.ready(host_.fd())) {
+        const std::optional<Frame> frame = CLOCHE_TAKE(host_.receive());
+        if (!frame) {
+          break;
+        }
+        guest_.queue(frame->type, frame->id, frame->payload);
+      }
+      CLOCHE_TRY(hear_guest());
+      streams_.pump(poller);
+    }
+  }
+
+ private:
+  Expected<void> hear_guest() {
+    is_behind_ = true;
+    while (host_.backlog() < kLargestBacklog && guest_.backlog() < kLargestBacklog) {
+      const std::optional<Frame> frame = CLOCHE_TAKE(guest_.receive());
+      if (!frame) {
+        is_behind_ = false;
+        break;
+      }
+      if (frame->type == CLOCHE_FRAME_STREAM_OPEN) {
+        CLOCHE_TRY(open(frame->id));
+      } else if (Streams::is_stream_frame(*frame) && frame->id >= kFirstGuestStream) {
+        CLOCHE_TRY(streams_.take(*frame));
+      } else {
+        host_.queue(frame->type, frame->id, frame->payload);
+      }
+    }
+    return {};
+  }
+
+  Expected<void> open(std::uint32_t id) {
+    if (id < kFirstGuestStream || streams_.has(id)) {
+      return fail("the guest opened a stream with a number that is not free");
+    }
+    auto ends = socket_pair();
+    if (!ends || connections_ >= kMostConnections || streams_.size() >= kMostConnections) {
+      streams_.add(id, Fd(), Fd());
+      return {};
+    }
+    streams_.add(id, std::move(ends->first));
+    ++connections_;
+    std::thread([this, connection = std::move(ends->second)]() mutable {
+      gateway_.serve(std::move(connection));
+      --connections_;
+    }).detach();
+    return {};
+  }
+
+  Channel& host_;
+  Channel& guest_;
+  Gateway& gateway_;
+  Streams streams_;
+  std::atomic<std::size_t> connections_ = 0;
+  /// Whether frames may be waiting in the guest's channel, which `poll` cannot see.
+  bool is_behind_ = false;
+};
+
+/// Returns only if it cannot start.
+Expected<void> serve(Channel& host) {
+  const Frame frame = CLOCHE_TAKE(host.receive_until(Clock::now() + std::chrono::minutes(1)));
+  const Options options =
+      options_from(CLOCHE_TAKE(decode_value(frame.payload, kLargestProxySettings)));
+  const Http http = CLOCHE_TAKE(Http::open(options));
+  std::optional<Authority> authority;
+  if (!options.secrets.empty()) {
+    authority = CLOCHE_TAKE(Authority::create());
+  }
+  CLOCHE_TRY(give_up_capabilities());
+  if (::prctl(PR_SET_DUMPABLE, 0) != 0 || ::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) {
+    return errno_error("cannot tie the proxy to its parent");
+  }
+
+  const auto placeholders = http.placeholders();
+  const Value ready =
+      Value::Map{{"authority", authority ? authority->certificate_pem() : ""},
+                 {"placeholders", Value::Map(placeholders.begin(), placeholders.end())}};
+  host.queue(kProxySettings, 0, CLOCHE_TAKE(encode_value(ready, kLargestProxySettings)));
+  host.set_max_payload(UINT32_MAX);
+  Channel guest(Fd(kProxyGuestSide), options.max_message);
+  Gateway gateway(http, std::move(authority), options.max_http_body);
+  Relay relay(host, guest, gateway);
+  (void)relay.run();
+  // The guest's last words may say why it ended.
+  const Clock::time_point give_up = Clock::now() + std::chrono::seconds(5);
+  while (!host.flush() && Clock::now() < give_up) {
+    host.wait_without_receiving(give_up, -1);
+  }
+  ::_exit(0);  // Connections' threads may still be running.
+}
+
+}  // namespace
+}  // namespace cloche::proxy
+
+int main() {
+  using namespace cloche;
+  ::signal(SIGPIPE, SIG_IGN);
+  ::close_range(kProxyHostSide, kProxyGuestSide, CLOSE_RANGE_CLOEXEC);
+  Channel host(Fd(kProxyHostSide), kLargestProxySettings);
+  const Value failure = Value::Map{{"error", to_valid_utf8(proxy::serve(host).error().message)}};
+  host.queue(kProxySettings, 0, *encode_value(failure, kLargestProxySettings));
+  host.flush();
+  return 1;
+}

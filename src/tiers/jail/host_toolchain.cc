@@ -1,0 +1,92 @@
+#include "tiers/jail/host_toolchain.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <initializer_list>
+
+#include "base/text.h"
+#include "tiers/jail/system_root.h"
+
+namespace cloche {
+namespace {
+
+/// When a folder on PATH lies in `trigger`, its programs also need these. All are beneath the home
+/// folder, and none holds its tool's credentials.
+struct VersionManager {
+  std::string_view trigger;
+  std::initializer_list<std::string_view> needs;
+};
+
+const std::initializer_list<VersionManager> kVersionManagers{
+    {".cargo/bin", {".rustup", ".cargo/registry"}},
+    {".pyenv", {".pyenv"}},
+    {".rbenv", {".rbenv"}},
+    {".nodenv", {".nodenv"}},
+    {".asdf", {".asdf", ".tool-versions"}},
+    {".volta", {".volta"}},
+    {".local/share/mise", {".local/share/mise"}},
+    {".local/bin",
+     {".local/lib", ".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs",
+      ".local/pipx/venvs"}},
+};
+
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+}  // namespace
+
+std::string host_home() {
+  const char* named = ::secure_getenv("HOME");
+  const auto home = real_path(named != nullptr ? named : "/");
+  return home && *home != "/" ? *home : "/home/user";
+}
+
+std::string installation_of(const std::string& folder, const std::string& home) {
+  std::string parent = parent_of(folder);
+  // A project may have a bin and a lib too, with its secrets beside them.
+  const bool is_installation = folder.ends_with("/bin") && exists(parent + "/lib") &&
+                               !is_within(home, parent) && parent != home + "/.local" &&
+                               !exists(parent + "/.git");
+  return is_installation ? parent : folder;
+}
+
+std::vector<RootEntry> host_toolchain(std::string_view search_path, const std::string& home) {
+  std::vector<RootEntry> wanted;
+  const auto want = [&](const std::string& path) {
+    const auto source = real_path(path);
+    if (source && !is_within(home, *source) && !is_within("/tmp", *source)) {
+      wanted.push_back({RootEntry::Kind::kReadable, path, *source});
+    }
+  };
+  for (std::size_t start = 0; start < search_path.size();) {
+    const std::size_t end = std::min(search_path.find(':', start), search_path.size());
+    std::string folder =
+        std::filesystem::path(search_path.substr(start, end - start)).lexically_normal();
+    start = end + 1;
+    folder.erase(folder.find_last_not_of('/') + 1);
+    if (!folder.starts_with('/') || is_system_path(folder)) {
+      continue;
+    }
+    want(installation_of(folder, home));
+    for (const VersionManager& manager : kVersionManagers) {
+      if (is_within(folder, cat(home, '/', manager.trigger))) {
+        for (const std::string_view need : manager.needs) {
+          want(cat(home, '/', need));
+        }
+      }
+    }
+  }
+  arrange(wanted);
+  std::vector<RootEntry> outermost;
+  for (RootEntry& entry : wanted) {
+    if (std::ranges::none_of(
+            outermost, [&](const RootEntry& other) { return is_within(entry.path, other.path); })) {
+      outermost.push_back(std::move(entry));
+    }
+  }
+  return outermost;
+}
+
+}  // namespace cloche

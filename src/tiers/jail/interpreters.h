@@ -1,0 +1,31 @@
+// The host's Python and Node, as a jail of sessions shows them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cloche/error.h"
+#include "confine/jail_plan.h"
+
+namespace cloche {
+
+/// The kernel's Python is a virtual environment on the jail's own disk, so that pip can add to it.
+/// It also imports from these two read-only folders, the first first.
+inline constexpr std::string_view kGuestPackages = "/opt/cloche/packages";
+inline constexpr std::string_view kGuestIPython = "/opt/cloche/ipython";
+
+struct Interpreter {
+  /// Its path in the guest.
+  std::string program;
+  /// What the jail needs for it, beyond `system_root`.
+  std::vector<RootEntry> entries;
+  /// Tells it from other interpreters, for which packages would be built differently.
+  std::string identity;
+};
+
+/// $CLOCHE_PYTHON, or else the system's `python3`. It must be 3.11 or later.
+Expected<Interpreter> find_python();
+/// $CLOCHE_NODE, or else the first real `node` on PATH, or else the system's.
+Expected<Interpreter> find_node();
+
+}  // namespace cloche

@@ -1,0 +1,134 @@
+#include "tiers/jail/jail.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "base/errors.h"
+#include "base/paths.h"
+#include "wire/value_codec.h"
+
+namespace cloche {
+namespace {
+
+constexpr std::uint64_t kDefaultMemory = std::uint64_t{2} << 30;
+constexpr std::uint64_t kDefaultDisk = std::uint64_t{2} << 30;
+constexpr std::uint32_t kDefaultProcesses = 256;
+/// The jail's own mounts and its init need about half of this.
+constexpr std::uint64_t kLeastMemory = 4 << 20;
+
+constexpr std::uint64_t kLargestMessage = 16 << 20;
+constexpr auto kPatience = std::chrono::seconds(60);
+
+}  // namespace
+
+JailPlan plan_limits(const Options& options) {
+  const char* cgroup = ::secure_getenv("CLOCHE_CGROUP");
+  return {.memory = options.memory.value_or(kDefaultMemory),
+          .disk = options.disk.value_or(kDefaultDisk),
+          .processes = options.processes.value_or(kDefaultProcesses),
+          .cgroup = cgroup != nullptr ? cgroup : ""};
+}
+
+Expected<std::unique_ptr<Jail>> Jail::start(const JailPlan& plan, Fd channel,
+                                            std::array<int, 3> standard_streams) {
+  if (plan.memory < kLeastMemory) {
+    return fail("a jail needs a memory limit of at least ", describe_size(kLeastMemory));
+  }
+  const std::string program = CLOCHE_TAKE(runtime_file("cloche-jail"));
+  const std::string agent_path = CLOCHE_TAKE(runtime_file("cloche-agent"));
+  const Fd agent = CLOCHE_TAKE(open_file(agent_path, O_PATH));
+  const Fd null = CLOCHE_TAKE(open_file("/dev/null", O_RDWR));
+  auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
+
+  std::vector<int> descriptors(kJailInitProgram + 1);
+  for (std::size_t stream = 0; stream < standard_streams.size(); ++stream) {
+    descriptors[stream] = standard_streams[stream] < 0 ? null.get() : standard_streams[stream];
+  }
+  descriptors[kJailChannel] = channel.get();
+  descriptors[kJailControl] = theirs.get();
+  descriptors[kJailInitProgram] = agent.get();
+  Process monitor = CLOCHE_TAKE(Process::start({{program}, {}, descriptors}));
+  theirs.reset();
+
+  std::unique_ptr<Jail> jail(new Jail(plan, std::move(monitor), std::move(ours)));
+  jail->limiter_ = CLOCHE_TAKE(jail->ask(kJailStart, to_value(plan)))["limiter"].text();
+  return jail;
+}
+
+Jail::Jail(const JailPlan& plan, Process monitor, Fd control)
+    : memory_limit_(plan.memory),
+      process_limit_(plan.processes),
+      monitor_(std::move(monitor)),
+      control_(std::move(control), kLargestMessage) {}
+
+Jail::~Jail() {
+  if (owner_ == ::getpid()) {
+    end();
+  }
+}
+
+Jail::Usage Jail::usage() {
+  (void)ask(kJailUsage);  // After the end, the last figures stand.
+  return usage_;
+}
+
+Expected<void> Jail::attach(const RootEntry& entry) {
+  CLOCHE_TRY(ask(kJailAttach, to_value(entry)));
+  return {};
+}
+
+const Jail::Ending& Jail::end() {
+  if (const auto report = ask(kJailEnd); !ending_) {
+    ending_ = {
+        {Status::kCrashed, cat("the jail's monitor ", describe_wait_status(monitor_.kill()))}};
+  }
+  return *ending_;
+}
+
+Expected<Value> Jail::ask(JailControl type, const Value& argument) {
+  if (!ending_) {
+    control_.queue(type, 0, CLOCHE_TAKE(encode_value(argument, kLargestMessage)));
+    const auto frame = control_.receive_until(Clock::now() + kPatience);
+    if (!frame) {
+      return fail("the jail's monitor did not answer");
+    }
+    Value answer = CLOCHE_TAKE(decode_value(frame->payload, kLargestMessage));
+    if (!answer["error"].is_null()) {
+      return fail(answer["error"].text());
+    }
+    if (!answer["cpu_ns"].is_null()) {
+      usage_ = {Duration(answer["cpu_ns"].integer()),
+                static_cast<std::uint64_t>(answer["peak_memory"].integer())};
+    }
+    if (frame->type != kJailEnd) {
+      return answer;
+    }
+    ending_ = read_ending(answer);
+  }
+  return fail(ending_->death.message);
+}
+
+Jail::Ending Jail::read_ending(const Value& report) const {
+  Ending ending;
+  for (const Value& path : report["renamed"].items()) {
+    ending.renamed.emplace_back(path.text());
+  }
+  const auto status = static_cast<int>(report["wait_status"].integer());
+  // The agent passes on the signal that killed its kernel as a shell would.
+  const int passed_on = WIFEXITED(status) ? WEXITSTATUS(status) - 128 : 0;
+  if (report["exceeded"].text() == "memory") {
+    ending.death = {Status::kOutOfMemory, cat("the jail went over its memory limit of ",
+                                              describe_size(memory_limit_), " (", limiter_, ")")};
+  } else if (report["exceeded"].text() == "processes") {
+    ending.death.message = cat("the jail went over its limit of ", process_limit_,
+                               " processes and threads (", limiter_, ")");
+  } else {
+    ending.death.message = passed_on > 0 ? cat("the kernel ", describe_wait_status(passed_on))
+                                         : cat("the jail's init ", describe_wait_status(status));
+  }
+  return ending;
+}
+
+}  // namespace cloche

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/process.h"
+#include "confine/jail_plan.h"
+#include "tiers/sandbox.h"
+
+namespace cloche {
+
+/// A plan with the limits of `options`, or else the tier's defaults, and no files yet.
+JailPlan plan_limits(const Options& options);
+
+/// The host's hold on one jail, whose init is the guest agent. Destroying it ends every process in
+/// the jail, and waits for that.
+class Jail {
+ public:
+  struct Usage {
+    Duration cpu{};
+    std::uint64_t peak_memory = 0;
+  };
+  struct Ending {
+    /// What to tell if the jail was not meant to end.
+    Death death;
+    /// Those of `JailPlan::keep_absent` that the guest had made.
+    std::vector<std::string> renamed = {};
+  };
+
+  /// The agent speaks on `channel`. Where `standard_streams` has -1, it gets /dev/null.
+  static Expected<std::unique_ptr<Jail>> start(const JailPlan& plan, Fd channel,
+                                               std::array<int, 3> standard_streams = {-1, -1, -1});
+  ~Jail();
+
+  /// How memory and processes are limited: "cgroup v2", "cgroup v1" or "sampling".
+  const std::string& limiter() const { return limiter_; }
+  /// Since the start, as measured from outside.
+  Usage usage();
+  /// Shows `entry` over a folder that the jail has.
+  Expected<void> attach(const RootEntry& entry);
+  /// Ends the jail, if it has not ended.
+  const Ending& end();
+
+ private:
+  Jail(const JailPlan& plan, Process monitor, Fd control);
+  Expected<Value> ask(JailControl type, const Value& argument = {});
+  Ending read_ending(const Value& report) const;
+
+  std::uint64_t memory_limit_;
+  std::uint32_t process_limit_;
+  /// A forked copy of this object must leave the jail alone.
+  pid_t owner_ = ::getpid();
+  Process monitor_;
+  Channel control_;
+  std::string limiter_;
+  Usage usage_;
+  std::optional<Ending> ending_;
+};
+
+}  // namespace cloche

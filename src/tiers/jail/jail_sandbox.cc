@@ -1,0 +1,134 @@
+#include "tiers/jail/jail_sandbox.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "tiers/jail/layers.h"
+#include "tiers/jail/system_root.h"
+#include "tiers/native/requests.h"
+
+namespace cloche {
+namespace {
+
+using Kind = RootEntry::Kind;
+
+/// Imports that are asked for may be slow, and the machine busy.
+constexpr auto kLongestStart = std::chrono::minutes(2);
+
+class JailSandbox final : public Sandbox {
+ public:
+  explicit JailSandbox(AgentJail running) : running_(std::move(running)) {}
+
+  Channel& channel() override { return running_.channel; }
+  void begin_call(std::uint32_t /*id*/, const CallBudget& /*budget*/) override {
+    if (std::exchange(frozen_, false)) {
+      tell(CLOCHE_FRAME_FREEZE, 0);
+    }
+  }
+  Expected<void> take_tier_frame(Frame& frame) override {
+    return fail("it sent a frame of type ", frame.type);
+  }
+
+  void interrupt(std::uint32_t id) override {
+    if (std::exchange(interrupted_, id) != id) {
+      tell(CLOCHE_FRAME_INTERRUPT, id);
+    }
+  }
+  /// The agent answers requests for files by itself, so only a resumed call thaws the rest.
+  void set_frozen(bool frozen) override {
+    if (frozen && !std::exchange(frozen_, true)) {
+      tell(CLOCHE_FRAME_FREEZE, 1);
+    }
+  }
+  Death kill() override { return running_.jail->end().death; }
+
+  Duration cpu_time() override { return running_.jail->usage().cpu; }
+  void fill_usage(Usage& usage) override {
+    usage.peak_memory_bytes = running_.jail->usage().peak_memory;
+  }
+
+  Expected<void> add_packages(const Options& wider) override {
+    return running_.jail->attach(CLOCHE_TAKE(package_layer(wider)));
+  }
+
+ private:
+  void tell(std::uint32_t type, std::uint32_t id) {
+    running_.channel.queue(type, id, {});
+    running_.channel.flush();
+  }
+
+  AgentJail running_;
+  std::uint32_t interrupted_ = 0;
+  bool frozen_ = false;
+};
+
+/// A bash session gets the kernel's Python only if it may want pip, since that takes a download.
+bool uses_python(const Options& options) {
+  return options.language == Language::kPython ||
+         (options.language == Language::kBash &&
+          (!options.packages.empty() || std::ranges::count(options.allow_hosts, "@pip") > 0));
+}
+
+Expected<Interpreter> interpreter_for(const Options& options) {
+  if (options.language == Language::kMicroPython) {
+    return fail("MicroPython runs in the wasm tier alone; the jail tier has CPython");
+  }
+  if (uses_node(options.language)) {
+    return find_node();
+  }
+  return uses_python(options) ? find_python() : Interpreter{};
+}
+
+/// Null for bash, which the agent itself knows how to run.
+Value kernel_command(Language language, const std::string& program) {
+  if (uses_node(language)) {
+    // Without the first flag, Node aborts when an interrupt cuts a callback short.
+    return Value::List{program, "--no-force-async-hooks-checks", "--experimental-vm-modules",
+                       cat(kGuestKernels, "/node/kernel.cjs")};
+  }
+  return language == Language::kBash ? Value()
+                                     : Value::List{program, cat(kGuestKernels, "/python/start.py")};
+}
+
+Expected<AgentJail::Launch> plan_session(const Options& options, const Interpreter& interpreter) {
+  AgentJail::Launch launch = CLOCHE_TAKE(launch_for(options, interpreter));
+  std::vector<RootEntry>& root = launch.plan.root;
+  if (uses_python(options)) {
+    root.push_back(CLOCHE_TAKE(ipython_layer(interpreter, options)));
+  }
+  // The place is kept even if it is empty, for a later `install`.
+  root.push_back({Kind::kFolder, std::string(kGuestPackages)});
+  if (!options.packages.empty()) {
+    root.back() = CLOCHE_TAKE(package_layer(options));
+  }
+  if (uses_node(options.language)) {
+    root.push_back({Kind::kLink, "/node_modules", cat(kGuestPackages, "/node_modules")});
+  }
+  for (const Mount& mount : options.mounts) {
+    root.push_back(CLOCHE_TAKE(entry_for(mount, launch.plan.directory)));
+  }
+  return launch;
+}
+
+}  // namespace
+
+Expected<std::unique_ptr<Sandbox>> start_jail_sandbox(const Options& options) {
+  const Interpreter interpreter = CLOCHE_TAKE(interpreter_for(options));
+  AgentJail::Launch launch = CLOCHE_TAKE(plan_session(options, interpreter));
+  AgentJail running = CLOCHE_TAKE(AgentJail::start(std::move(launch), options));
+  const Value kernel =
+      Value::Map{{"arguments", kernel_command(options.language, interpreter.program)},
+                 {"env", to_value(running.environment)},
+                 {"cells", !options.scripts_only},
+                 {"preload", Value::List(options.preload.begin(), options.preload.end())}};
+  const auto ready = ask_agent(running.channel, "start", kernel, Clock::now() + kLongestStart);
+  if (!ready) {
+    const Death& death = running.jail->end().death;
+    const bool died = ready.error().system_code == EPIPE || death.status == Status::kOutOfMemory;
+    return fail("cannot start the ", name_of(options.language),
+                " kernel: ", died ? death.message : ready.error().message);
+  }
+  return std::make_unique<JailSandbox>(std::move(running));
+}
+
+}  // namespace cloche

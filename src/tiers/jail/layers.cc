@@ -1,0 +1,175 @@
+#include "tiers/jail/layers.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <set>
+
+#include "base/crypto.h"
+#include "base/errors.h"
+#include "base/paths.h"
+#include "tiers/jail/installer.h"
+#include "tiers/jail/system_root.h"
+
+namespace cloche {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = RootEntry::Kind;
+
+constexpr std::string_view kOutput = "/opt/cloche/output";
+constexpr std::uint64_t kLargestArchive = std::uint64_t{1} << 30;
+
+struct Recipe {
+  /// All that decides the content.
+  std::string identity;
+  Installer installer;
+};
+
+Expected<std::string> cache_folder(const Options& options) {
+  for (const auto& [variable, below] :
+       {std::pair("CLOCHE_CACHE_DIR", ""), std::pair("XDG_CACHE_HOME", "/cloche"),
+        std::pair("HOME", "/.cache/cloche")}) {
+    if (const char* base = ::secure_getenv(variable); base != nullptr && *base == '/') {
+      if (auto folder = state_folder(cat(base, below), "kernels")) {
+        return folder;
+      }
+    }
+  }
+  return state_folder(options.state_dir, "kernels");
+}
+
+/// Returns the layer's folder, having filled it if nobody has.
+Expected<std::string> provide(const std::string& store, Recipe recipe) {
+  const std::string base = CLOCHE_TAKE(real_path(store));
+  std::string folder = cat(base, '/', sha256(recipe.identity).substr(0, 32));
+  std::error_code ignored;
+  if (fs::is_directory(folder, ignored)) {
+    return folder;
+  }
+  const Fd lock = CLOCHE_TAKE(open_file(folder + ".lock", O_RDWR | O_CREAT));
+  while (::flock(lock.get(), LOCK_EX) != 0 && errno == EINTR) {
+  }
+  if (fs::is_directory(folder, ignored)) {
+    return folder;
+  }
+  const std::string partial = folder + ".partial";
+  fs::remove_all(partial, ignored);
+  // The store is private. Within it the folder is open to all, for a guest that is not its owner.
+  if (::mkdir(partial.c_str(), 0700) != 0 || ::chmod(partial.c_str(), 0777) != 0) {
+    return errno_error("cannot make ", quote(partial));
+  }
+  recipe.installer.launch.plan.root.push_back({Kind::kWritable, std::string(kOutput), partial});
+  Expected<void> filled = run_installer(std::move(recipe.installer));
+  if (filled &&
+      (::chmod(partial.c_str(), 0755) != 0 || ::rename(partial.c_str(), folder.c_str()) != 0)) {
+    filled = errno_error("cannot keep ", quote(folder));
+  }
+  fs::remove_all(partial, ignored);
+  CLOCHE_TRY(filled);
+  return folder;
+}
+
+std::vector<std::string> pip_install(const Interpreter& python) {
+  return {python.program,   cat(kGuestKernels, "/python/run_pip.py"),
+          "install",        "--no-input",
+          "--no-cache-dir", "--progress-bar=off",
+          "--target",       std::string(kOutput)};
+}
+
+bool is_archive(const std::string& spec) {
+  return spec.find("://") == std::string::npos &&
+         std::ranges::any_of(std::array{".whl", ".tar.gz", ".tgz", ".zip"},
+                             [&](const char* ending) { return spec.ends_with(ending); });
+}
+
+/// Adds `spec` to the installer's command, and returns what tells it from other packages.
+Expected<std::string> add_package(const std::string& spec, Installer& installer) {
+  if (spec.empty() || spec.starts_with('-') || printable(spec) != spec) {
+    return fail("the package ", quote(spec),
+                " is neither a requirement nor the path of an archive");
+  }
+  if (!is_archive(spec)) {
+    installer.arguments.push_back(spec);
+    return spec;
+  }
+  const std::string name = fs::path(spec).filename();
+  const Mount file{spec, cat("/opt/cloche/archives/", installer.arguments.size(), '/', name)};
+  installer.launch.plan.root.push_back(CLOCHE_TAKE(entry_for(file, "/")));
+  installer.arguments.push_back(file.guest);
+  const std::string content = CLOCHE_TAKE(read_file(spec, kLargestArchive));
+  return cat(name, ' ', sha256(content));
+}
+
+}  // namespace
+
+bool uses_node(Language language) {
+  return language == Language::kJavaScript || language == Language::kTypeScript;
+}
+
+Expected<AgentJail::Launch> launch_for(const Options& options, const Interpreter& interpreter) {
+  const std::string home = "/home/user";
+  const std::string own_programs =
+      interpreter.program.empty() ? "" : parent_of(interpreter.program) + ':';
+  AgentJail::Launch launch{
+      plan_limits(options),
+      {{"HOME", home},
+       {"USER", "user"},
+       {"LANG", "C.UTF-8"},
+       {"PATH", cat(own_programs, kGuestPackages, "/bin:", kGuestPackages,
+                    "/node_modules/.bin:", kGuestIPython, "/bin:/usr/local/bin:/usr/bin:/bin")},
+       {"PIP_DISABLE_PIP_VERSION_CHECK", "1"},
+       {"NPM_CONFIG_UPDATE_NOTIFIER", "false"}}};
+  launch.plan.directory = "/work";
+  std::vector<RootEntry>& root = launch.plan.root = system_root({kGuestId, kGuestId, home});
+  const std::string kernels = CLOCHE_TAKE(runtime_file("kernels"));
+  root.push_back({Kind::kReadable, std::string(kGuestKernels), CLOCHE_TAKE(real_path(kernels))});
+  root.push_back({Kind::kScratch, "/work"});
+  root.insert(root.end(), interpreter.entries.begin(), interpreter.entries.end());
+  return launch;
+}
+
+Expected<RootEntry> ipython_layer(const Interpreter& python, const Options& options) {
+  const std::string pins = CLOCHE_TAKE(runtime_file("kernels/python/requirements.txt"));
+  Recipe recipe{python.identity + CLOCHE_TAKE(read_file(pins, 1 << 20)),
+                {"IPython", "@pip", pip_install(python), {}, /*announce=*/true}};
+  recipe.installer.launch = CLOCHE_TAKE(launch_for({}, python));
+  std::vector<std::string>& arguments = recipe.installer.arguments;
+  arguments.insert(arguments.end(), {"--require-hashes", "--only-binary=:all:", "--no-deps", "-r",
+                                     cat(kGuestKernels, "/python/requirements.txt")});
+  const std::string store = CLOCHE_TAKE(cache_folder(options));
+  return RootEntry{Kind::kReadable, std::string(kGuestIPython),
+                   CLOCHE_TAKE(provide(store, std::move(recipe)))};
+}
+
+Expected<RootEntry> package_layer(const Options& options) {
+  const bool node = uses_node(options.language);
+  const Interpreter interpreter = CLOCHE_TAKE(node ? find_node() : find_python());
+  Recipe recipe{interpreter.identity, {"the packages", node ? "@npm" : "@pip"}};
+  Installer& installer = recipe.installer;
+  installer.launch = CLOCHE_TAKE(launch_for({}, interpreter));
+  if (node) {
+    installer.arguments = {"npm",       "install",  "--no-audit",
+                           "--no-fund", "--prefix", std::string(kOutput)};
+  } else {
+    installer.arguments = pip_install(interpreter);
+    installer.launch.plan.root.push_back(CLOCHE_TAKE(ipython_layer(interpreter, options)));
+  }
+  installer.arguments.emplace_back("--");
+  std::set<std::string> identities;
+  for (const std::string& spec : options.packages) {
+    identities.insert(CLOCHE_TAKE(add_package(spec, installer)));
+  }
+  for (const std::string& identity : identities) {
+    recipe.identity += '\n' + identity;
+  }
+  const std::string store = CLOCHE_TAKE(state_folder(options.state_dir, "native-packages"));
+  return RootEntry{Kind::kReadable, std::string(kGuestPackages),
+                   CLOCHE_TAKE(provide(store, std::move(recipe)))};
+}
+
+}  // namespace cloche

@@ -1,0 +1,192 @@
+// cloche-jail: builds one jail from a plan, watches it from outside, and cleans up after it, even
+// if the host is killed. confine/jail_plan.h describes what it is told.
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "base/errors.h"
+#include "base/process.h"
+#include "confine/jail_wall.h"
+#include "wire/streams.h"
+#include "wire/value_codec.h"
+
+namespace cloche {
+
+// Made by write_filters.cc.
+extern const std::string_view kFilterWithCgroup;
+extern const std::string_view kFilterWithoutCgroup;
+
+namespace {
+
+constexpr std::uint64_t kLargestMessage = 16 << 20;
+
+Expected<std::unique_ptr<Limiter>> choose_limiter(const JailPlan& plan) {
+  auto cgroup = make_cgroup_limiter(plan);
+  return cgroup || !plan.cgroup.empty() ? std::move(cgroup) : make_sampling_limiter(plan);
+}
+
+/// The end of a child, and every signal by which this process would be asked to end.
+Expected<Fd> watch_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) {
+    sigaddset(&signals, signal);
+  }
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  ::signal(SIGPIPE, SIG_IGN);
+  Fd fd(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  // If the host is gone already, the control socket says so.
+  if (!fd || ::prctl(PR_SET_PDEATHSIG, SIGTERM) != 0) {
+    return errno_error("cannot watch for signals");
+  }
+  return fd;
+}
+
+class Monitor {
+ public:
+  Monitor(Channel& host, JailPlan plan) : host_(host), plan_(std::move(plan)), user_(plan_) {}
+
+  Expected<Value> start() {
+    limiter_ = CLOCHE_TAKE(choose_limiter(plan_));
+    RootSources sources = CLOCHE_TAKE(take_granted_sources(plan_.root, user_));
+    auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
+    init_ = Process(fork_into(kJailNamespaces));
+    if (init_.pid() < 0) {
+      return explain_namespace_failure(errno_error("cannot make the jail's namespaces"));
+    }
+    if (init_.pid() == 0) {
+      ours.reset();
+      (void)write_all(theirs.get(), become_init(sources, theirs.get()).error().message);
+      ::_exit(1);
+    }
+    theirs.reset();
+    ::close_range(STDIN_FILENO, kJailChannel, 0);
+    if (const auto mapped = user_.map(init_.pid()); !mapped) {
+      return explain_namespace_failure(mapped.error());
+    }
+    (void)write_all(ours.get(), "!");
+    // The socket closes at the exec, or brings the reason why there was none.
+    std::array<char, 4096> complaint{};
+    if (::read(ours.get(), complaint.data(), complaint.size() - 1) > 0) {
+      return Error{complaint.data()};
+    }
+    CLOCHE_TRY(limiter_->observe(init_.pid()));
+    return Value::Map{{"limiter", limiter_->name()}};
+  }
+
+  /// Returns when the jail is to end.
+  void watch(const Fd& signals) {
+    for (;;) {
+      Poller poller;
+      poller.watch(signals.get(), POLLIN);
+      watch_channel(poller, host_);
+      poller.wait(limiter_->watch(poller));
+      exceeded_ = limiter_->exceeded();
+      if (!exceeded_.empty() || must_end(signals) || !answer_requests()) {
+        return;
+      }
+    }
+  }
+
+  Value end() {
+    Value::Map report = usage();
+    // The kernel ends every other process of a pid namespace before it reports the end of its init.
+    report.emplace_back("wait_status", init_.kill());
+    report.emplace_back("exceeded", exceeded_.empty() ? limiter_->exceeded() : exceeded_);
+    limiter_.reset();
+    Value::List renamed;
+    for (const std::string& path : plan_.keep_absent) {
+      if (::rename(path.c_str(), cat(path, ".untrusted-", ::getpid()).c_str()) == 0) {
+        renamed.emplace_back(to_valid_utf8(path));
+      }
+    }
+    report.emplace_back("renamed", std::move(renamed));
+    return report;
+  }
+
+  void answer(std::uint32_t type, const Expected<Value>& value) {
+    const Value content =
+        value ? *value : Value::Map{{"error", to_valid_utf8(value.error().message)}};
+    host_.queue(type, 0, *encode_value(content, kLargestMessage));
+    host_.flush();
+  }
+
+ private:
+  /// Returns only on failure.
+  Expected<void> become_init(RootSources& sources, int monitor) {
+    const std::string_view filter =
+        limiter_->sees_all_memory() ? kFilterWithCgroup : kFilterWithoutCgroup;
+    CLOCHE_TRY(confine_jail(plan_, user_, *limiter_, sources, filter, monitor));
+    if (::close_range(kJailChannel + 1, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
+      return errno_error("cannot close the monitor's descriptors");
+    }
+    std::array<char*, 2> arguments{const_cast<char*>("cloche-agent"), nullptr};
+    ::execveat(kJailInitProgram, "", arguments.data(), &arguments[1], AT_EMPTY_PATH);
+    return errno_error("cannot start the guest agent");
+  }
+
+  bool must_end(const Fd& signals) const {
+    for (signalfd_siginfo signal{}; ::read(signals.get(), &signal, sizeof signal) > 0;) {
+      if (signal.ssi_signo != SIGCHLD) {
+        return true;
+      }
+    }
+    siginfo_t ended{};
+    return ::waitid(P_PID, init_.pid(), &ended, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           ended.si_pid != 0;
+  }
+
+  /// False if the host has gone, or wants the end.
+  bool answer_requests() {
+    for (;;) {
+      const auto received = host_.receive();
+      if (!received || !*received || (*received)->type == kJailEnd) {
+        return received && !*received;
+      }
+      const Frame& frame = **received;
+      answer(frame.type, frame.type == kJailAttach ? attach(frame) : Value(usage()));
+    }
+  }
+
+  Expected<Value> attach(const Frame& frame) {
+    const Value entry = CLOCHE_TAKE(decode_value(frame.payload, kLargestMessage));
+    CLOCHE_TRY(attach_to_jail(init_.pid(), root_entry_from(entry), user_));
+    return Value();
+  }
+
+  Value::Map usage() {
+    return {{"cpu_ns", limiter_->cpu_time().count()}, {"peak_memory", limiter_->peak_memory()}};
+  }
+
+  Channel& host_;
+  JailPlan plan_;
+  JailUser user_;
+  std::string_view exceeded_;
+  // In this order, so that the processes go before their cgroups.
+  std::unique_ptr<Limiter> limiter_;
+  Process init_;
+};
+
+Expected<void> run() {
+  const Fd signals = CLOCHE_TAKE(watch_signals());
+  Channel host(Fd(kJailControl), kLargestMessage);
+  const Frame request = CLOCHE_TAKE(host.receive_until(Clock::now() + std::chrono::minutes(1)));
+  Monitor monitor(host,
+                  jail_plan_from(CLOCHE_TAKE(decode_value(request.payload, kLargestMessage))));
+  const Expected<Value> started = monitor.start();
+  monitor.answer(kJailStart, started);
+  CLOCHE_TRY(started);
+  monitor.watch(signals);
+  monitor.answer(kJailEnd, monitor.end());
+  return {};
+}
+
+}  // namespace
+}  // namespace cloche
+
+int main() { return cloche::run() ? 0 : 1; }

@@ -1,0 +1,42 @@
+// The environment variables and files through which a native guest's programs find their network.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cloche/options.h"
+
+namespace cloche {
+
+using Environment = std::map<std::string, std::string>;
+
+Value to_value(const Environment& environment);
+
+/// Where a guest with a network finds the certificates that it is to trust.
+inline constexpr std::string_view kGuestCertificates = "/etc/cloche/certificates.pem";
+
+/// Sends curl, pip, git, requests, npm and Node through the proxy. `node_preload` is the guest's
+/// path of proxy.cjs. The guest's loopback stays its own, unless the host's is named in
+/// `allow_hosts` or is where the variables of `indexes` lead.
+Environment proxy_environment(const std::vector<std::string>& allow_hosts,
+                              const Environment& indexes, std::string_view node_preload);
+
+/// The certificates that this process trusts, those in the file `also` unless that is empty, and
+/// `authority`. Anything else in those files, such as a key, is left out.
+std::string trusted_certificates(const std::string& authority, const std::string& also);
+
+/// Where the host's own pip or npm gets packages from, put for a guest's.
+struct IndexSettings {
+  Environment environment;
+  /// Local folders of packages, which `environment` names by their paths in the guest.
+  std::vector<Mount> folders;
+  /// A file of further certificates, or empty.
+  std::string certificates;
+};
+
+/// `preset` is "@pip" or "@npm". The URLs keep any credentials that the user has put in them.
+Expected<IndexSettings> index_settings(std::string_view preset);
+std::string without_credentials(std::string urls);
+
+}  // namespace cloche

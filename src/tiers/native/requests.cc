@@ -1,0 +1,48 @@
+#include "tiers/native/requests.h"
+
+#include <cstring>
+#include <limits>
+
+#include "base/errors.h"
+#include "wire/value_codec.h"
+
+namespace cloche {
+namespace {
+
+int errno_named(std::string_view name) {
+  for (int code = 1; code <= EHWPOISON; ++code) {
+    if (const char* known = ::strerrorname_np(code); known != nullptr && name == known) {
+      return code;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+void send_request(Channel& agent, std::uint32_t id, std::string_view operation, Value argument) {
+  const auto payload = encode_value(Value::List{operation, std::move(argument)},
+                                    std::numeric_limits<std::uint32_t>::max());
+  // What cannot be encoded is sent empty, which ends the agent.
+  agent.queue(CLOCHE_FRAME_REQUEST, id, payload ? *payload : "");
+}
+
+Expected<Value> read_answer(const Frame& result) {
+  const Value answer = CLOCHE_TAKE(decode_value(result.payload, kLargestAgentAnswer));
+  if (result.type != CLOCHE_FRAME_RESULT || answer.items().size() != 2) {
+    return fail("the guest agent sent something other than an answer");
+  }
+  const Value& content = answer.items()[1];
+  if (answer.items()[0].flag()) {
+    return content;
+  }
+  return Error{printable(content["message"].text()), errno_named(content["name"].text())};
+}
+
+Expected<Value> ask_agent(Channel& agent, std::string_view operation, Value argument,
+                          Clock::time_point deadline) {
+  send_request(agent, 0, operation, std::move(argument));
+  return read_answer(CLOCHE_TAKE(agent.receive_until(deadline)));
+}
+
+}  // namespace cloche

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cloche
 
-from . import calls, javascript, limits, monty, snapshots, start
+from . import calls, jail, javascript, limits, monty, snapshots, start
 from .figures import Figure
 
 TOPICS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -19,6 +19,7 @@ TOPICS: dict[str, Callable[[], Iterator[Figure]]] = {
     "calls": calls.measure,
     "javascript": javascript.measure,
     "snapshots": snapshots.measure,
+    "jail": jail.measure,
     "monty": monty.measure,
 }
 

@@ -1,6 +1,7 @@
 """The programs and processes of this machine."""
 
 import contextlib
+import hashlib
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -28,6 +29,24 @@ def printing_one(*command: str | Path) -> Callable[[], None]:
             raise RuntimeError(f"{command[0]} printed {done.stdout!r}")
 
     return run
+
+
+def peer_python(name: str) -> Path:
+    """The Python of an environment that holds bench/peers/NAME.txt, made on first use."""
+    requirements = ROOT / "bench" / "peers" / f"{name}.txt"
+    ask = [sys.executable, "-c", "import provide; print(provide.cache_root())"]
+    cache = Path(subprocess.check_output(ask, cwd=ROOT / "tools", text=True).rstrip("\n"))
+    key = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:16]
+    folder = cache / f"bench-{name}-{key}"
+    python = folder / "bin" / "python"
+    if not (stamp := folder / ".installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        pip = [sys.executable, "-m", "pip", "--python", str(python), "install", "--quiet"]
+        subprocess.run(
+            [*pip, "--require-hashes", "-r", requirements], check=True, stdout=sys.stderr
+        )
+        stamp.touch()
+    return python
 
 
 def children() -> list[int]:

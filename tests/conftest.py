@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from support import leaks
+from support import jail, leaks
 from support.cli import HABITS, ROOT
 
 leaks.adopt_orphans()
@@ -37,6 +37,7 @@ def private_state_folder(tmp_path_factory):
     """Keeps tests out of the user's own state folder."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("CLOCHE_CACHE_DIR", str(jail.CACHE))
         yield
 
 
@@ -47,6 +48,21 @@ def habit_server():
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         yield process.stdout.readline().strip()
         process.kill()
+
+
+@pytest.fixture(scope="session")
+def public_installation(private_state_folder):
+    with jail.installation_for_all() as prefix:
+        yield prefix
+
+
+@pytest.fixture(params=["caller", "ordinary"])
+def user(request, public_installation):
+    """Runs a test of the jail as whoever runs the suite and, if that is root, as somebody else."""
+    if request.param == "ordinary" and os.geteuid() != 0:
+        pytest.skip("only root can act as another user")
+    with jail.acting_as(public_installation if request.param == "ordinary" else None) as acting:
+        yield acting
 
 
 @pytest.hookimpl(wrapper=True)

@@ -73,7 +73,7 @@ class Guest:
 
 
 WASM_GUESTS = [Guest("python"), Guest("javascript"), Guest("micropython")]
-GUESTS = [*WASM_GUESTS]
+GUESTS = [*WASM_GUESTS, Guest("python", "jail"), Guest("javascript", "jail")]
 
 on_every_guest = pytest.mark.parametrize("guest", GUESTS, ids=str)
 on_wasm_guests = pytest.mark.parametrize("guest", WASM_GUESTS, ids=str)

@@ -1,0 +1,269 @@
+"""`cloche exec`: what a confined command can do, and what it cannot."""
+
+import fcntl
+import json
+import os
+import pty
+import select
+import signal
+import struct
+import subprocess
+import termios
+import time
+from pathlib import Path
+
+import pytest
+from support import leaks
+from support.cli import cloche
+from support.jail import processes_with, wait_until
+
+GIT = "git -c user.name=A -c user.email=a@example.com"
+
+
+def test_streams_and_status_are_the_commands_own(user):
+    process = user.exec("tr a b; echo oops >&2; exit 3", input="aa\n")
+    assert (process.stdout, process.stderr, process.returncode) == ("bb\n", "oops\n", 3)
+    assert user.exec("kill -TERM $$").returncode == 128 + signal.SIGTERM
+
+
+def test_json_result(user):
+    result = json.loads(user.exec("echo out; echo err >&2; exit 3", "--json").stdout)
+    assert (result["stdout"], result["stderr"]) == ("out\n", "err\n")
+    assert (result["status"], result["exit_code"], result["tier"]) == ("error", 3, "jail")
+
+
+def test_only_named_folders_are_writable_and_files_are_the_callers(user):
+    user.write("in.txt", "data")
+    user.host("mkdir", "out")
+    process = user.exec("cp in.txt out/copy.txt; touch elsewhere; rm in.txt", "--write", "out")
+    assert process.stderr.count("Read-only file system") == 2
+    assert (user.folder / "out/copy.txt").stat().st_uid == user.uid
+    assert sorted(os.listdir(user.folder)) == ["in.txt", "out"]
+
+
+def test_the_rest_of_home_and_the_environment_are_hidden(user):
+    user.write("../.ssh/key", "secret")
+    process = user.exec("ls -A ~; env; touch ~/new /tmp/new", "--env", "A=b", env={"TOKEN": "x"})
+    assert process.returncode == 0
+    assert process.stdout.startswith("project\n")
+    assert "A=b" in process.stdout
+    assert "TOKEN" not in process.stdout
+    assert not (user.folder.parent / "new").exists()
+    assert user.exec("cat ~/.ssh/key", "--read", "../.ssh").stdout == "secret"
+
+
+def test_home_as_the_current_folder_is_shown_only_when_named(user):
+    user.write("../notes", "private")
+    process = user.exec("ls", cwd=user.folder.parent)
+    assert (process.stdout, process.returncode) == ("", 0)
+    assert "--read" in process.stderr
+    assert user.exec("pwd", cwd="/").stdout == "/\n"
+    assert "notes" in user.exec("ls", "--read", ".", cwd=user.folder.parent).stdout
+
+
+def test_a_toolchain_on_path_runs_but_its_neighbours_are_hidden(user):
+    user.write("../.cargo/credentials.toml", "token")
+    user.write("../.rustup/version", "1.0")
+    tool = user.write("../.cargo/bin/tool", "#!/bin/sh\ncat ~/.rustup/version\n", 0o700)
+    path = f"/{tool.parent.resolve()}/:.:/missing:/usr/bin:/bin"
+    assert user.exec("tool; ls ~/.cargo", env={"PATH": path}).stdout == "1.0bin\n"
+
+
+def test_the_systems_compiler_works(user):
+    user.write("a.c", '#include <stdio.h>\nint main(void) { puts("built"); }\n')
+    assert user.exec("cc a.c -o a && ./a", "--write", ".").stdout == "built\n"
+
+
+def test_a_file_given_as_input_cannot_be_written(user):
+    path = user.write("../input", "kept")
+    with path.open() as file:
+        script = "cat /dev/stdin; echo changed >/dev/stdin"
+        process = user.host(user.program, "exec", "--", "bash", "-c", script, stdin=file)
+    assert (process.stdout, path.read_text()) == ("kept", "kept")
+
+
+def test_no_set_user_id_file_can_be_left(user):
+    process = user.exec("cp /bin/true t; chmod u+s t", "--write", ".")
+    assert "Operation not permitted" in process.stderr
+    assert (user.folder / "t").stat().st_mode & 0o7000 == 0
+
+
+@pytest.fixture
+def repository(user):
+    made = user.host("bash", "-c", f"git init -q . && {GIT} commit -q --allow-empty -m first")
+    assert made.returncode == 0, made.stderr
+    return user.folder
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo x >.git/hooks/pre-commit",
+        "git config core.editor x",
+        "mv .git/hooks .git/old",
+        "mv .git old",
+    ],
+)
+def test_git_hooks_and_config_stay_as_they_are(user, repository, script):
+    config = (repository / ".git/config").read_text()
+    assert user.exec(script, "--write", ".").returncode != 0
+    assert (repository / ".git/config").read_text() == config
+    assert not (repository / ".git/hooks/pre-commit").exists()
+
+
+def test_hooks_that_git_would_find_elsewhere_are_guarded_too(user, repository):
+    user.write("tools/hooks/README", "")
+    user.host("git", "config", "core.hooksPath", "tools/hooks")
+    script = "touch tools/hooks/pre-commit; mv tools old; echo /tmp >.git/commondir"
+    process = user.exec(script, "--write", ".")
+    assert os.listdir(repository / "tools/hooks") == ["README"]
+    assert not (repository / ".git/commondir").exists()
+    assert "renamed" in process.stderr
+
+
+def test_a_read_only_repository_within_a_writable_folder_stays_so(user):
+    user.host("git", "init", "-q", "vendor")
+    process = user.exec("touch new vendor/new vendor/.git/new", "--write", ".", "--read", "vendor")
+    assert process.stderr.count("Read-only file system") == 2
+    assert (user.folder / "new").exists()
+
+
+def test_commit(user, repository):
+    process = user.exec(f"touch a && git add a && {GIT} commit -qm second", "--write", ".")
+    assert (process.returncode, process.stderr) == (0, "")
+    assert user.host("git", "log", "-1", "--format=%s").stdout == "second\n"
+
+
+def test_git_add_in_a_linked_worktree(user, repository):
+    linked = repository.parent / "linked"
+    user.host("git", "worktree", "add", "-q", linked)
+    process = user.exec("touch a && git add a && ! git config a.b c", "--write", ".", cwd=linked)
+    assert process.returncode == 0, process.stderr
+    assert user.host("git", "status", "--short", cwd=linked).stdout == "A  a\n"
+    assert user.exec("git status --short", cwd=linked).stdout == "A  a\n"
+
+
+def test_a_git_file_does_not_open_a_repository_that_does_not_know_it(user, repository):
+    other = user.write("../other/.git", f"gitdir: {repository}/.git\n").parent
+    assert user.exec(f"ls {repository}/.git", "--write", ".", cwd=other).returncode != 0
+
+
+def test_nothing_of_ours_is_in_the_project_and_a_kill_leaves_nothing(user, repository):
+    def listing():
+        return sorted(repository.rglob("*"))
+
+    before, mounts, marker = listing(), leaks.mounts(), f"600.{os.getpid()}"
+    script = f"setsid sleep {marker} & sleep {marker}"
+    with user.start("exec", "--write", ".", "--", "bash", "-c", script) as process:
+        wait_until(lambda: len(processes_with(marker)) == 2)
+        assert (listing(), leaks.mounts()) == (before, mounts)
+        process.kill()
+    wait_until(lambda: not processes_with(marker))
+    assert listing() == before
+
+
+def test_what_the_command_leaves_running_is_gone_when_it_returns(user):
+    marker = f"601.{os.getpid()}"
+    assert user.exec(f"setsid sleep {marker} & sleep 0.1").returncode == 0
+    assert not processes_with(marker)
+
+
+def test_timeout_holds_against_a_command_that_ignores_signals(user):
+    process = user.exec("trap '' INT TERM; echo up; sleep 400 | cat", "--timeout", "1s")
+    assert (process.stdout, process.returncode) == ("up\n", 124)
+    assert "--timeout" in process.stderr
+
+
+def test_cpu_time_counts_the_whole_tree_and_not_sleep(user):
+    assert user.exec("sleep 0.6", "--cpu-time", "300ms").returncode == 0
+    process = user.exec("yes >/dev/null & yes >/dev/null & wait", "--cpu-time", "300ms")
+    assert process.returncode == 124
+    assert "CPU time" in process.stderr
+
+
+def test_memory_counts_the_whole_tree(user):
+    hold = "python3 -c 'import time; x = b\"a\" * (40 << 20); time.sleep({})'"
+    assert user.exec(hold.format(0), "--memory", "100M").returncode == 0
+    process = user.exec(f"for i in 1 2 3 4; do {hold.format(20)} & done; wait", "--memory", "100M")
+    assert process.returncode == 137
+    assert "100 MiB" in process.stderr
+
+
+def test_the_limiter_is_named(user):
+    said = user.exec("true", "--verbose").stderr
+    assert any(name in said for name in ("cgroup v1", "cgroup v2", "sampling"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_signals_are_passed_on(user, number):
+    script = "trap 'echo heard; exit 130' INT TERM; echo up; while :; do sleep 0.05; done"
+    with user.start("exec", "--", "bash", "-c", script, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"up\n"
+        process.send_signal(number)
+        assert process.stdout.read() == b"heard\n"
+    assert process.returncode == 128 + number
+
+
+def test_terminal_programs(user):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 31, 97, 0, 0))
+    settings = termios.tcgetattr(theirs)
+
+    def type_and_expect(keys, wanted):
+        os.write(ours, keys)
+        seen = b""
+        while wanted not in seen:
+            assert select.select([ours], [], [], 20)[0], seen
+            seen += os.read(ours, 4096)
+
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs, "start_new_session": True}
+    with user.start("exec", "--env", "PS1=ready> ", "--", "bash", "--norc", **streams) as process:
+        try:
+            type_and_expect(b"", b"ready> ")
+            type_and_expect(b"stty size </dev/tty\n", b"31 97")
+            fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
+            process.send_signal(signal.SIGWINCH)
+            type_and_expect(b"sleep 0.3; stty size; sleep 400\n", b"40 120")
+            time.sleep(0.3)
+            type_and_expect(b"\x03", b"ready> ")
+            os.write(ours, b"exit 7\n")
+            assert process.wait(20) == 7
+        finally:
+            process.kill()
+    assert termios.tcgetattr(theirs) == settings
+    os.close(ours)
+    os.close(theirs)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--", "no-such-program"], 127, "no-such-program"),
+        (["--", "/usr"], 126, "Permission denied"),
+        ([], 125, "name a command"),
+        (["--write", "missing", "--", "true"], 125, "missing"),
+        (["--write", "/", "--", "true"], 125, "the jail needs that path"),
+        (["--tier", "wasm", "--", "true"], 125, "jail tier"),
+        (["--allow-host", "a b", "--", "true"], 125, "a b"),
+        (["--processes", "0", "--", "true"], 125, "processes"),
+    ],
+)
+def test_bad_input(tmp_path, arguments, status, message):
+    process = cloche("exec", *arguments, cwd=tmp_path)
+    assert process.returncode == status
+    assert message in process.stderr.decode()
+
+
+def test_a_cgroup_that_was_named_and_cannot_be_used_is_an_error(user):
+    process = user.exec("echo ran", env={"CLOCHE_CGROUP": str(user.folder)})
+    assert (process.stdout, process.returncode) == ("", 125)
+    assert "cgroup.subtree_control" in process.stderr
+
+
+def test_without_user_namespaces_the_blocker_is_named(user, public_installation):
+    # A jail forbids new namespaces, as Docker's default profile does.
+    program = Path(public_installation, "bin/cloche")
+    process = user.exec(f"{program} exec -- echo ran", "--read", public_installation)
+    assert (process.stdout, process.returncode) == ("", 125)
+    assert "user namespaces" in process.stderr
+    assert "wasm tier" in process.stderr

@@ -29,7 +29,7 @@ test: setup-checks build
 
 # With the flags of `make build`, whose objects the compiler cache then supplies.
 wheel: $(VENV)
-	$(PYTHON) -m build --wheel --no-isolation -Ccmake.define.CLOCHE_WERROR=ON
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m build --wheel --no-isolation -Ccmake.define.CLOCHE_WERROR=ON
 
 bench: build
 	$(PYTHON) -m bench $(TOPICS)

@@ -88,6 +88,7 @@ std::string listed(const std::vector<std::string>& items) {
 }
 
 std::string describe_network(const Options& options) {
+  // MicroPython has no HTTP client, whatever is allowed.
   if (options.allow_hosts.empty() || options.language == Language::kMicroPython) {
     return "- Network: none.\n";
   }

@@ -59,6 +59,8 @@ TEST(Describe, GrantsAreNamedButHostPathsAndSecretValuesAreNot) {
                     HasSubstr("api.example.com"), HasSubstr("KEY"), HasSubstr("MODE"),
                     HasSubstr("six-1.0"), Not(HasSubstr("hidden"))));
   EXPECT_THAT(describe_session({}), HasSubstr("Network: none"));
+  EXPECT_THAT(describe_session({.language = Language::kMicroPython, .allow_hosts = {"a.example"}}),
+              HasSubstr("Network: none"));
 }
 
 }  // namespace

@@ -97,16 +97,12 @@ class Pattern:
         return _program("(?:" + self.pattern + ")$").match(text)
 
     def sub(self, replacement: str | Callable[[Any], str], text: str, count: int = 0) -> Any:
-        # The engine expands escapes in what a function returns too, and knows only groups.
-        def literal(match: Any) -> str:
-            return function(match).replace("\\", "\\\\")
-
+        # Of the escapes the engine knows only groups, and it expands a function's result too.
         if isinstance(replacement, str):
             pieces = replacement.split("\\\\")
             pieces = [piece.replace(r"\n", "\n").replace(r"\t", "\t") for piece in pieces]
             return self._program.sub("\\\\".join(pieces), text, count)
-        function = replacement
-        return self._program.sub(literal, text, count)
+        return self._program.sub(lambda hit: replacement(hit).replace("\\", "\\\\"), text, count)
 
     def split(self, text: str, maxsplit: int = 0) -> Any:
         return self._program.split(text, maxsplit)

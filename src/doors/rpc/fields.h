@@ -48,7 +48,7 @@ Expected<void> convert(const Value& from, Count& to) {
 }
 
 template <typename T>
-Expected<void> convert(Value from, std::optional<T>& to) {
+Expected<void> convert(Value&& from, std::optional<T>& to) {
   to = T{};
   return convert(std::move(from), *to);
 }

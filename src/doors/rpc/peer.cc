@@ -181,12 +181,13 @@ void Peer::receive_one(Value message, const Respond& respond) {
     respond(response(id, Fault{kInvalidRequest, std::string(flaw)}));
   } else {
     const std::string method(message["method"].text());
-    Value id = message.take("id");
-    dispatch(method, std::move(id), message.take("params"), respond);
+    const Value id = message.take("id");
+    dispatch(method, id, message.take("params"), respond);
   }
 }
 
-void Peer::dispatch(const std::string& method, Value id, Value params, const Respond& respond) {
+void Peer::dispatch(const std::string& method, const Value& id, Value params,
+                    const Respond& respond) {
   const Request request(std::make_shared<Request::State>());
   if (id.is_null()) {
     respond({});

@@ -105,7 +105,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   explicit Peer(Setup setup) : setup_(std::move(setup)) {}
   void receive_batch(Value::List messages);
   void receive_one(Value message, const Respond& respond);
-  void dispatch(const std::string& method, Value id, Value params, const Respond& respond);
+  void dispatch(const std::string& method, const Value& id, Value params, const Respond& respond);
   void cancel_incoming(const Value& id);
   /// Empty if the request has ended.
   std::function<void(Outcome)> take_outgoing(std::int64_t id);

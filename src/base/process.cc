@@ -5,10 +5,10 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <cstring>
 #include <mutex>
-#include <semaphore>
 #include <thread>
 
 #include "base/errors.h"
@@ -25,26 +25,26 @@ class LastingThread {
       sigset_t all;
       sigfillset(&all);
       pthread_sigmask(SIG_BLOCK, &all, nullptr);
-      for (;;) {
-        posted_.acquire();
-        (*task_)();
-        done_.release();
+      for (std::unique_lock lock(mutex_);;) {
+        changed_.wait(lock, [&] { return task_ != nullptr; });
+        (*std::exchange(task_, nullptr))();
+        changed_.notify_all();
       }
     }).detach();
   }
 
   void run(const std::function<void()>& task) {
-    const std::lock_guard one_at_a_time(mutex_);
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return task_ == nullptr; });
     task_ = &task;
-    posted_.release();
-    done_.acquire();
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return task_ != &task; });
   }
 
  private:
   std::mutex mutex_;
+  std::condition_variable changed_;
   const std::function<void()>* task_ = nullptr;
-  std::counting_semaphore<> posted_{0};
-  std::counting_semaphore<> done_{0};
 };
 
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
@@ -83,7 +83,8 @@ int spawn(const Command& command, const std::vector<Fd>& descriptors, pid_t& pid
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+                           (command.new_session ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP) |
+                               POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
   const std::vector<char*> arguments = c_strings(command.arguments);
   const int code = ::posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(),

@@ -20,12 +20,15 @@ struct Command {
   std::vector<int> descriptors = {};
   /// Where it starts. Empty: where we are.
   std::string directory = {};
+  /// False keeps a child that cannot reach the terminal in our session, with a process group of its
+  /// own. The scheduler often shares the CPU by session, and then counts the child as part of us.
+  bool new_session = true;
 };
 
 /// Owns a child process: it is killed and reaped when this goes.
 class Process {
  public:
-  /// The child leads a new session, so that a terminal's Ctrl-C does not reach it, and has default
+  /// A terminal's Ctrl-C does not reach the child, which has default
   /// signal handling. It is started by `on_lasting_thread`.
   static Expected<Process> start(const Command& command);
 

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/crypto.h"
-#include "base/errors.h"
-#include "wire/value_codec.h"
+#include "base/background.h"
+#include "session/relay.h"
 
 namespace cloche {
 namespace {
@@ -14,14 +13,6 @@ using std::chrono::milliseconds;
 
 constexpr auto kPollInterval = milliseconds(20);
 constexpr auto kInterruptInterval = milliseconds(5);
-constexpr std::size_t kMostEffects = 1000;
-constexpr std::size_t kMostDisplays = 1000;
-constexpr std::size_t kLongestEffect = 500;
-
-const Failure& cancelled() {
-  static const Failure kFailure{.name = "Cancelled", .message = "the call was interrupted"};
-  return kFailure;
-}
 
 double in_milliseconds(Duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
@@ -79,6 +70,9 @@ bool Call::is_over() const {
   if (end_.death || end_.fault) {
     return true;
   }
+  if (broken_) {
+    return false;
+  }
   if (end_.answer) {
     // A paused guest is still within its run, and a guest that has ended never settles.
     return parts_.paused != nullptr || sandbox_.settled() || (*end_.answer)["ended"].flag();
@@ -97,6 +91,18 @@ bool Call::takes_frames() const {
 }
 
 bool Call::step() {
+  if (ready_task_) {
+    start_ready_task();
+    return true;
+  }
+  if (broken_ && broken_->system_code == EPIPE) {
+    kill();
+    return true;
+  }
+  if (broken_) {
+    kill(Death{.message = "the guest broke the protocol: " + broken_->message});
+    return true;
+  }
   if (parts_.attention->take()) {
     send_answers();
   }
@@ -104,184 +110,80 @@ bool Call::step() {
   if (is_over() || !takes_frames()) {
     return false;
   }
-  Expected<void> taken;
+  std::optional<Frame> frame = receive();
+  if (frame) {
+    take(*std::move(frame));
+  }
+  return frame || broken_;
+}
+
+std::optional<Frame> Call::receive() {
   if (std::deque<Frame>& held = parts_.run.held; !held.empty()) {
     Frame frame = std::move(held.front());
     held.pop_front();
-    taken = take(std::move(frame));
-  } else if (auto frame = sandbox_.channel().receive(); !frame) {
-    taken = frame.error();
-  } else if (*frame) {
-    taken = take(**std::move(frame));
-  } else {
-    sandbox_.channel().flush();
-    return false;
+    return frame;
   }
-  if (!taken && taken.error().system_code == EPIPE) {
-    kill();
-  } else if (!taken) {
-    kill(Death{.message = "the guest broke the protocol: " + taken.error().message});
+  sandbox_.channel().flush();
+  auto frame = sandbox_.channel().receive();
+  if (!frame) {
+    broken_ = frame.error();
+    return std::nullopt;
   }
-  return true;
+  return *std::move(frame);
+}
+
+Clock::time_point Call::next_check() const {
+  return std::min({deadline_, next_cpu_check_, next_poll_});
 }
 
 void Call::sleep() {
-  const Clock::time_point until = std::min({deadline_, next_cpu_check_, next_poll_});
   Channel& channel = sandbox_.channel();
   parts_.attention->sleep([&](int fd) {
-    return takes_frames() ? channel.wait(until, fd) : channel.wait_without_receiving(until, fd);
+    const bool woken = takes_frames() ? channel.wait(next_check(), fd)
+                                      : channel.wait_without_receiving(next_check(), fd);
+    if (channel.was_signalled() && !end_.stop) {
+      next_poll_ = Clock::time_point::min();
+    }
+    return woken;
   });
-  // A signal may have ended the sleep.
-  if (!end_.stop) {
-    next_poll_ = Clock::time_point::min();
-  }
 }
 
-Expected<void> Call::take(Frame frame) {
-  if (frame.type >= CLOCHE_FRAME_FIRST_TIER_TYPE) {
-    return sandbox_.take_tier_frame(frame);
-  }
-  if (frame.type == CLOCHE_FRAME_RESULT && frame.id == parts_.run.id && !end_.answer) {
-    end_.answer = CLOCHE_TAKE(decode_value(frame.payload, parts_.options.max_message));
-    open_.cancel_all();
-    return {};
-  }
-  if (frame.type == CLOCHE_FRAME_CALL) {
-    return take_call(std::move(frame));
-  }
-  if (parts_.paused != nullptr) {
-    return hold(std::move(frame));
-  }
-  switch (frame.type) {
-    case CLOCHE_FRAME_STDOUT:
-      stdout_.add(frame.payload);
-      return {};
-    case CLOCHE_FRAME_STDERR:
-      stderr_.add(frame.payload);
-      return {};
-    case CLOCHE_FRAME_DISPLAY:
-      return take_display(frame);
-    case CLOCHE_FRAME_CANCEL:
-      open_.cancel(frame.id);
-      return {};
-    default:
-      return fail("it sent a frame of type ", frame.type, " out of turn");
-  }
-}
-
-Expected<void> Call::take_call(Frame frame) {
-  Value request = CLOCHE_TAKE(decode_value(frame.payload, parts_.options.max_message));
-  auto* parts = request.get<Value::List>();
-  if (parts == nullptr || parts->size() != 2 || open_.is_waiting_for(frame.id)) {
-    return fail("it sent a malformed call");
-  }
-  const std::string_view service = parts->front().text();
-  // A request for a file may need the mounts. Anything else comes from the paused run.
-  if (parts_.paused != nullptr && service != "mount") {
-    return hold(std::move(frame));
-  }
-  if (parts_.recorder != nullptr) {
-    parts_.recorder->reach_call();
-  }
-  if (end_.stop || end_.answer) {
-    refuse(frame.id, cancelled());
-    return {};
-  }
-  Action action = parts_.broker.plan(service, std::move(parts->back()), parts_.call);
-  if (action.approval) {
-    pause_for(frame.id, *std::move(action.approval));
-  } else {
-    perform(frame.id, std::move(action), frame.payload.size());
-  }
-  return {};
-}
-
-Expected<void> Call::take_display(const Frame& frame) {
-  display_bytes_ += frame.payload.size();
-  std::vector<Value>& displays = end_.partial.displays;
-  if (display_bytes_ > parts_.options.max_message || displays.size() == kMostDisplays) {
-    end_.partial.truncated = true;
-    return {};
-  }
-  Value bundle = CLOCHE_TAKE(decode_value(frame.payload, parts_.options.max_message));
-  if (bundle.get<Value::Map>() == nullptr) {
-    return fail("it sent a display that is not a map");
-  }
-  displays.push_back(std::move(bundle));
-  return {};
-}
-
-Expected<void> Call::hold(Frame frame) {
-  held_bytes_ += sizeof frame + frame.payload.size();
-  if (held_bytes_ > parts_.options.max_message) {
-    return fail("it sent more than ", describe_size(parts_.options.max_message), " while paused");
-  }
-  parts_.paused->held.push_back(std::move(frame));
-  return {};
-}
-
-void Call::pause_for(std::uint32_t id, Pending pending) {
-  if (parts_.recorder != nullptr && !parts_.recorder->can_pause()) {
-    refuse(id,
-           {.message = "the session cannot pause here: this call's journal is too long to store",
-            .hint = "Make the call that needs approval in a cell of its own."});
+void Call::start_ready_task() {
+  std::function<void()> task = std::exchange(ready_task_, nullptr);
+  if (!ready_task_blocks_) {
+    task();
     return;
   }
-  parts_.run.gate = Gate{id, std::move(pending), random_hex(16)};
-  sandbox_.set_frozen(true);
+  const auto started = open_.count() == 1
+                           ? relay(std::move(task), [this] { return next_blocking_task(); })
+                           : run_in_background(std::move(task));
+  if (!started) {
+    open_.abandon_last(started.error());
+  }
 }
 
-void Call::refuse(std::uint32_t id, const Failure& failure) {
-  sandbox_.send(CLOCHE_FRAME_REPLY, id, encode_failure(failure));
-  sandbox_.channel().flush();
-}
-
-void Call::perform_approved(std::uint32_t id, Action action) {
-  approved_ = id;
-  perform(id, std::move(action), 0);
-}
-
-void Call::perform(std::uint32_t id, Action action, std::size_t bytes) {
-  if (action.effect) {
-    action.effect->target = to_valid_utf8(action.effect->target.substr(0, kLongestEffect));
-    std::vector<Effect>& effects = end_.partial.effects;
-    // A file is written in many pieces, which are one effect.
-    const bool repeats = !effects.empty() && action.effect->kind == "write" &&
-                         effects.back().kind == "write" &&
-                         effects.back().target == action.effect->target;
-    if (parts_.recorder != nullptr) {
-      parts_.run.unanswered = open_.unanswered();
-      parts_.run.unanswered.push_back(id);
-      record(repeats ? nullptr : &*action.effect);
+std::function<void()> Call::next_blocking_task() {
+  for (Spin spin; !ready_task_;) {
+    if (parts_.attention->take()) {
+      send_answers();
     }
-    if (end_.fault) {
-      return;
+    if (is_over() || broken_ || open_.count() > 0 || parts_.attention->interrupt_requested() ||
+        Clock::now() >= next_check()) {
+      return nullptr;
     }
-    if (!repeats && effects.size() < kMostEffects) {
-      effects.push_back(*action.effect);
+    std::optional<Frame> frame = receive();
+    if (frame && parts_.call.on_output &&
+        (frame->type == CLOCHE_FRAME_STDOUT || frame->type == CLOCHE_FRAME_STDERR)) {
+      parts_.run.held.push_front(*std::move(frame));
+      return nullptr;
+    }
+    if (frame) {
+      take(*std::move(frame));
+    } else if (!broken_ && !spin.again()) {
+      sleep();
     }
   }
-  open_.start(id, std::move(action), bytes);
-}
-
-void Call::send_answers() {
-  bool had_effect = false;
-  for (const OpenCalls::Answer& answer : open_.collect()) {
-    sandbox_.send(CLOCHE_FRAME_REPLY, answer.id, answer.payload);
-    had_effect = had_effect || answer.had_effect;
-  }
-  sandbox_.channel().flush();
-  if (had_effect && parts_.recorder != nullptr) {
-    parts_.run.unanswered = open_.unanswered();
-    record(nullptr);
-  }
-}
-
-void Call::record(const Effect* effect) {
-  if (const auto recorded = parts_.recorder->record(effect); !recorded) {
-    sandbox_.kill();
-    end_.fault = recorded.error();
-  }
+  return ready_task_blocks_ ? std::exchange(ready_task_, nullptr) : nullptr;
 }
 
 void Call::check_limits() {
@@ -339,7 +241,7 @@ void Call::stop(Stop why) {
     sandbox_.set_frozen(false);
   }
   for (const std::uint32_t id : waiting) {
-    refuse(id, cancelled());
+    refuse_as_cancelled(id);
   }
 }
 

@@ -70,14 +70,24 @@ class Call {
   /// Returns whether a frame was taken.
   bool step();
   bool takes_frames() const;
+  /// The next frame, if one has come.
+  std::optional<Frame> receive();
+  Clock::time_point next_check() const;
   void sleep();
+  void start_ready_task();
+  /// Drives on a tool's thread, for as long as the guest asks for nothing but one blocking task
+  /// after another. It leaves all else, such as the caller's callbacks, to the caller's thread.
+  std::function<void()> next_blocking_task();
 
-  Expected<void> take(Frame frame);
+  // call_frames.cc has these.
+  void take(Frame frame);
+  Expected<void> dispatch(Frame frame);
   Expected<void> take_call(Frame frame);
   Expected<void> take_display(const Frame& frame);
   Expected<void> hold(Frame frame);
   void perform(std::uint32_t id, Action action, std::size_t bytes);
   void pause_for(std::uint32_t id, Pending pending);
+  void refuse_as_cancelled(std::uint32_t id);
   void send_answers();
   void record(const Effect* effect);
 
@@ -92,6 +102,11 @@ class Call {
   Output stdout_;
   Output stderr_;
   CallEnd end_;
+  /// Why the channel is of no more use.
+  std::optional<Error> broken_;
+  /// The work for a request that has just been opened.
+  std::function<void()> ready_task_;
+  bool ready_task_blocks_ = false;
   std::optional<std::uint32_t> approved_;
   std::uint64_t display_bytes_ = 0;
   std::uint64_t held_bytes_ = 0;

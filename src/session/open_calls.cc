@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/background.h"
-#include "base/text.h"
 #include "wire/value_codec.h"
 
 namespace cloche {
@@ -109,21 +107,17 @@ class OpenCalls::Request final : public Reply::Sink {
 OpenCalls::OpenCalls(std::shared_ptr<Attention> attention, std::uint64_t max_message)
     : attention_(std::move(attention)), max_message_(max_message) {}
 
-void OpenCalls::start(std::uint32_t id, Action action, std::size_t bytes) {
+std::function<void()> OpenCalls::open(std::uint32_t id, Action action, std::size_t bytes) {
   const auto request = std::make_shared<Request>(attention_, max_message_);
   request->id = id;
   request->bytes = bytes;
   request->has_effect = action.effect.has_value();
   requests_.push_back(request);
   bytes_ += bytes;
-  if (!action.blocking) {
-    Request::perform(request, action);
-  } else if (const auto started = run_in_background(
-                 [request, action = std::move(action)] { Request::perform(request, action); });
-             !started) {
-    request->abandon(started.error());
-  }
+  return [request, action = std::move(action)] { Request::perform(request, action); };
 }
+
+void OpenCalls::abandon_last(const Error& error) { requests_.back()->abandon(error); }
 
 std::vector<OpenCalls::Answer> OpenCalls::collect() {
   std::vector<Answer> answers;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,8 +25,10 @@ class OpenCalls {
   OpenCalls(const OpenCalls&) = delete;
   ~OpenCalls() { cancel_all(); }
 
-  /// Performs the action. `bytes` is the size of the request that it holds on to.
-  void start(std::uint32_t id, Action action, std::size_t bytes);
+  /// Opens a request, and returns the task that performs it. `bytes` is the size of what it holds.
+  [[nodiscard]] std::function<void()> open(std::uint32_t id, Action action, std::size_t bytes);
+  /// Fails the request that was opened last, whose task cannot be run.
+  void abandon_last(const Error& error);
   /// The answers that have come since the last time.
   std::vector<Answer> collect();
   void cancel(std::uint32_t id);

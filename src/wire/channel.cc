@@ -90,7 +90,7 @@ bool Channel::sleep(Clock::time_point deadline, int wakeup, short events) {
       {{events != 0 ? socket_.get() : -1, events, 0}, {wakeup, POLLIN, 0}}};
   const std::int64_t left = std::max<std::int64_t>((deadline - Clock::now()).count(), 0);
   const timespec timeout{left / std::nano::den, left % std::nano::den};
-  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  signalled_ = ::ppoll(watched.data(), watched.size(), &timeout, nullptr) < 0;
   if ((watched[0].revents & POLLOUT) != 0) {
     flush();
   }

@@ -42,6 +42,9 @@ class Channel {
   /// The same, for when the caller takes no more frames for now: they do not end the sleep.
   bool wait_without_receiving(Clock::time_point deadline, int wakeup);
 
+  /// Whether a signal ended the last sleep.
+  bool was_signalled() const { return signalled_; }
+
   /// Waits for the next frame. At `deadline` it fails with code ETIMEDOUT.
   Expected<Frame> receive_until(Clock::time_point deadline);
 
@@ -56,6 +59,7 @@ class Channel {
   FrameDecoder decoder_;
   std::vector<char> buffer_;
   std::string_view unread_;
+  bool signalled_ = false;
 };
 
 }  // namespace cloche

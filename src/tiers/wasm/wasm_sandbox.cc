@@ -43,7 +43,7 @@ Expected<void> queue_frames(Channel& channel, std::string_view frames) {
 }  // namespace
 
 WasmSandbox::WasmSandbox(std::unique_ptr<WorkerProcess> worker, History* history)
-    : worker_(std::move(worker)), history_(history) {}
+    : worker_(std::move(worker)), history_(history), progress_(worker_->first_progress()) {}
 
 WasmSandbox::~WasmSandbox() {
   if (settled_) {

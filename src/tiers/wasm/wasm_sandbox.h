@@ -52,7 +52,7 @@ class WasmSandbox final : public Sandbox {
 
   std::unique_ptr<WorkerProcess> worker_;
   History* history_;
-  Progress progress_{};
+  Progress progress_;
   std::uint32_t call_id_ = 0;
   /// No guest code is running, so the worker can be used again.
   bool settled_ = true;

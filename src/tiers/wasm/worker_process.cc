@@ -31,12 +31,14 @@ Expected<std::unique_ptr<WorkerProcess>> WorkerProcess::start(const std::string&
       .arguments = {program, spec.image, spec.code, spec.metered ? "metered" : "plain",
                     cat(spec.memory_limit), cat(static_cast<int>(spec.reuse)), spec.guest_id},
       .descriptors = {-1, -1, -1, theirs.get()},
+      .new_session = false,
   }));
   theirs.reset();
   std::unique_ptr<WorkerProcess> worker(
       new WorkerProcess(std::move(spec), std::move(process), std::move(ours)));
   const int code = ::clock_getcpuclockid(worker->process_.pid(), &worker->cpu_clock_);
-  CLOCHE_TRY(worker->await(kIdle, Clock::now() + kStartTime));
+  const Frame ready = CLOCHE_TAKE(worker->await(kIdle, Clock::now() + kStartTime));
+  worker->first_progress_ = ByteReader(ready.payload).read<Progress>().value_or(Progress{});
   if (code != 0) {
     return system_error(code, "cannot read the worker's CPU clock");
   }

@@ -39,6 +39,8 @@ class WorkerProcess {
                                                         WorkerSpec spec);
 
   const WorkerSpec& spec() const { return spec_; }
+  /// What it reported when it held nothing but its image.
+  const Progress& first_progress() const { return first_progress_; }
   Channel& channel() { return channel_; }
 
   /// The next frame. If the worker has died, an error that says how, with code EPIPE if it
@@ -69,6 +71,7 @@ class WorkerProcess {
   WorkerSpec spec_;
   Process process_;
   Channel channel_;
+  Progress first_progress_{};
   clockid_t cpu_clock_ = 0;
   Duration cpu_time_{};
   std::uint32_t serial_ = 0;

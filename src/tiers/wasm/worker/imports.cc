@@ -261,9 +261,10 @@ bool Worker::grant(std::uint64_t size, std::size_t fibers) {
     link::die("the session holds more memory than the limit allows", Ending::kOutOfMemory);
   }
   memory_refused_ = memory_refused_ || !granted;
-  if (!granted && !journal_.replaying() && in_call_) {
-    // If the guest now crashes for want of memory, the host must know that this was why.
+  // If the guest now crashes or is killed, the host is to know its size, and if it lacked memory.
+  if ((!granted || memory_.size() > reported_size_ / 8 * 9) && in_call_ && !journal_.replaying()) {
     report(kProgress);
+    link::flush();
   }
   return granted;
 }

@@ -218,6 +218,7 @@ void Worker::report(ControlFrame type, std::uint32_t id) {
   };
   link::send(type, id, {bytes_of(progress), journal_.unsent()});
   journal_.mark_sent();
+  reported_size_ = memory_.size();
 }
 
 }  // namespace cloche::wasm

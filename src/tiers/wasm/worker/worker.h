@@ -79,6 +79,7 @@ class Worker {
   /// The guest has yet to take the frame that it was entered for.
   bool just_entered_ = false;
   bool memory_refused_ = false;
+  std::uint64_t reported_size_ = 0;
   /// The frame that `wait` has announced and `receive` has not taken.
   std::optional<cloche_frame_header> announced_;
   Clock::time_point session_start_;

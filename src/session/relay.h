@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "cloche/error.h"
+
+namespace cloche {
+
+/// Runs `first` on a background thread, and lends that thread the caller's work: after each task it
+/// calls `next` for another, until that gives null. A guest that calls a tool again and again is so
+/// served by one thread, with no hand-over for each call.
+///
+/// The caller waits meanwhile. If a task takes over a millisecond or so, the caller returns, the
+/// task goes on alone, and `next` is not called again. So `next` may use all that the caller owns,
+/// and what it throws is thrown here. A task must own what it uses.
+Expected<void> relay(std::function<void()> first,
+                     const std::function<std::function<void()>()>& next);
+
+}  // namespace cloche

@@ -33,3 +33,4 @@ cloche_add_guest(python
        -L${libraries}/lib -lz -lbz2 -llzma -lsqlite3
        -lwasi-emulated-signal -lwasi-emulated-getpid -lwasi-emulated-process-clocks -ldl
   DEPENDS ${root}.stamp)
+install(DIRECTORY ${libraries}/licenses DESTINATION libexec/cloche COMPONENT runtime)

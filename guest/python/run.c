@@ -185,7 +185,8 @@ static PyObject* run_to_end(cloche_reader request) {
     free(reserve);
     reserve = NULL;
   }
-  if (is_script && !call_entry("end_script", error ? error : Py_None)) {
+  bool is_last = cloche_get(request, "last").kind == CLOCHE_VALUE_TRUE;
+  if ((is_script || is_last) && !call_entry("end_script", error ? error : Py_None)) {
     Py_XSETREF(error, PyErr_GetRaisedException());
   }
   if (PyDict_GET_SIZE(unawaited) > 0 && !call_entry("check_awaited", error ? error : Py_None)) {

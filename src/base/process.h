@@ -28,8 +28,8 @@ struct Command {
 /// Owns a child process: it is killed and reaped when this goes.
 class Process {
  public:
-  /// A terminal's Ctrl-C does not reach the child, which has default
-  /// signal handling. It is started by `on_lasting_thread`.
+  /// A terminal's Ctrl-C does not reach the child, which has default signal handling. It is started
+  /// by `on_lasting_thread`.
   static Expected<Process> start(const Command& command);
 
   Process() = default;

@@ -12,6 +12,7 @@ namespace cloche {
 
 Session::Core::Core(Options options, Broker broker, Life life)
     : options_(std::move(options)),
+      life_(life),
       broker_(std::move(broker)),
       guest_(options_, life == Life::kLasting && options_.tier == Tier::kWasm),
       owner_(::getpid()) {}

@@ -68,6 +68,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<Value> request(std::string_view operation, Value argument);
 
   Options options_;
+  const Life life_;
   Broker broker_;
   Guest guest_;
   std::unique_ptr<NamedSession> named_;

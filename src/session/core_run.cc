@@ -6,7 +6,7 @@
 namespace cloche {
 namespace {
 
-Value run_frame(std::string_view code, const RunOptions& call) {
+Value run_frame(std::string_view code, const RunOptions& call, bool last) {
   Value::Map frame;
   frame.reserve(5);
   frame.emplace_back("code", call.script ? Value(Value::Bytes{std::string(code)}) : Value(code));
@@ -16,6 +16,7 @@ Value run_frame(std::string_view code, const RunOptions& call) {
   if (call.shell) {
     frame.emplace_back("kernel", "shell");
   }
+  frame.emplace_back("last", last);
   if (call.script) {
     const std::vector<std::string>& arguments = call.script->arguments;
     frame.emplace_back("script",
@@ -63,7 +64,8 @@ Expected<Result> Session::Core::run(std::string_view code, const RunOptions& cal
   if (unfinished) {
     return is_paused(*unfinished->gate);
   }
-  Sandbox& sandbox = *CLOCHE_TAKE(begin(CLOCHE_FRAME_RUN, run_frame(code, call), started));
+  Sandbox& sandbox = *CLOCHE_TAKE(
+      begin(CLOCHE_FRAME_RUN, run_frame(code, call, life_ == Life::kOneCall), started));
   unfinished = std::move(started);
   Call driver = make_call(sandbox, call);
   return drive(driver, sandbox);

@@ -48,7 +48,8 @@ sanitize: setup-checks build
 	build/sanitize/bin/cloche-tests --gtest_brief=1
 	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest -m 'not slow' $(SANITIZED_TESTS)
 	for fuzzer in build/sanitize/bin/fuzz-*; do \
-	  $$fuzzer -seed=1 -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -artifact_prefix=build/sanitize/ || exit 1; \
+	  $$fuzzer -seed=1 -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_funcs=0 \
+	    -artifact_prefix=build/sanitize/ || exit 1; \
 	done
 
 format: setup-checks $(VENV)

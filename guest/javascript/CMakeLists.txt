@@ -1,5 +1,6 @@
 cloche_third_party(quickjs quickjs)
 cloche_third_party(mbedtls mbedtls)
+cloche_third_party(brotli brotli)
 cloche_third_party(wasm-libs wasm_libs)
 cloche_third_party(javascript-libs libs)
 find_program(CLOCHE_NODE NAMES node nodejs REQUIRED)
@@ -14,7 +15,7 @@ cloche_wasm_objects(
   guest-javascript-native
   SOURCES ${c_sources}
   FLAGS -DSTACK_BYTES=${stack_bytes} -isystem${quickjs}/include -isystem${mbedtls}/include
-        -isystem${wasm_libs}/include)
+        -isystem${brotli}/include -isystem${wasm_libs}/include)
 
 set(files ${CMAKE_CURRENT_BINARY_DIR}/files)
 set(builder ${CMAKE_CURRENT_BINARY_DIR}/build.cjs)
@@ -27,7 +28,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E env NODE_PATH=${libs}/node_modules
           ${CLOCHE_NODE} ${builder} ${quickjs}/bin/compile ${files} ${licenses}
           ${quickjs}/licenses/quickjs.txt ${mbedtls}/licenses/mbedtls.txt
-          ${wasm_libs}/licenses/zlib.txt
+          ${brotli}/licenses/brotli.txt ${wasm_libs}/licenses/zlib.txt
   COMMAND ${CMAKE_COMMAND} -E touch ${files}.stamp
   DEPENDS ${ts_sources}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
@@ -39,5 +40,6 @@ cloche_add_guest(
   OBJECTS guest-javascript-native
   STACK ${stack_bytes}
   FILES ${files}
-  LINK ${quickjs}/lib/libquickjs.a ${mbedtls}/lib/libmbedcrypto.a ${wasm_libs}/lib/libz.a
+  LINK ${quickjs}/lib/libquickjs.a ${mbedtls}/lib/libmbedcrypto.a ${brotli}/lib/libbrotli.a
+       ${wasm_libs}/lib/libz.a
   DEPENDS ${files}.stamp)

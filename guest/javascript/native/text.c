@@ -133,11 +133,20 @@ NATIVE(from_base64) {
   return bytes;
 }
 
+NATIVE(to_hex) {
+  size_t size = 0;
+  const uint8_t* data = engine_bytes(ctx, argv[0], &size);
+  char* text = data ? js_malloc(ctx, (2 * size) + 1) : NULL;
+  for (size_t at = 0; text && at < 2 * size; at++) {
+    text[at] = "0123456789abcdef"[at % 2 ? data[at / 2] & 15 : data[at / 2] >> 4];
+  }
+  return text ? string_from(ctx, text, 2 * size) : JS_EXCEPTION;
+}
+
 void bind_text(JSContext* ctx) {
   static const JSCFunctionListEntry functions[] = {
-      JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8),
-      JS_CFUNC_DEF("decodeUtf8", 2, decode_utf8),
-      JS_CFUNC_DEF("toBase64", 1, to_base64),
+      JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8), JS_CFUNC_DEF("decodeUtf8", 2, decode_utf8),
+      JS_CFUNC_DEF("toHex", 1, to_hex),           JS_CFUNC_DEF("toBase64", 1, to_base64),
       JS_CFUNC_DEF("fromBase64", 1, from_base64),
   };
   JS_SetPropertyFunctionList(ctx, bindings, functions, COUNT(functions));

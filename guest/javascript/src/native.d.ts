@@ -91,12 +91,15 @@ interface Native {
   encodeUtf8(text: string): Uint8Array<ArrayBuffer>;
   decodeUtf8(data: Bytes, fatal?: false): string;
   decodeUtf8(data: Bytes, fatal: boolean): string | undefined;
+  toHex(data: Bytes): string;
   toBase64(data: Bytes): string;
   fromBase64(text: string): Uint8Array<ArrayBuffer>;
 
-  /** Both throw `[status, message]`. `window` is zlib's `windowBits`. */
+  /** These throw `[status, message]`. `window` is zlib's `windowBits`. */
   deflate(data: Bytes, window: number, level: number, strategy: number): Uint8Array;
   inflate(data: Bytes, window: number): Uint8Array;
+  brotliCompress(data: Bytes, quality: number): Uint8Array;
+  brotliDecompress(data: Bytes): Uint8Array;
   crc32(data: Bytes, start: number): number;
 
   fillRandom(target: Bytes): void;

@@ -63,6 +63,7 @@ export class Module {
   filename: string;
   loaded = false;
   children: Module[] = [];
+  paths: string[] = [];
 
   constructor(filename: string, parent: Module | null = null) {
     this.id = this.filename = filename;

@@ -64,6 +64,7 @@ function toString(this: Buffer, encoding = "utf8", start?: number, end?: number)
     ? this
     : viewOf(this).subarray(Math.max(start ?? 0, 0), end && Math.max(end, 0));
   if (name === "utf8" || name === "utf-8") return native.decodeUtf8(part);
+  if (name === "hex") return native.toHex(part);
   if (name === "base64") return native.toBase64(part);
   if (name !== "base64url") return methods.toString.call(this, encoding, start, end);
   return native.toBase64(part).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");

@@ -9,6 +9,7 @@ interface Options {
   level?: number;
   strategy?: number;
   windowBits?: number;
+  params?: Record<number, number | undefined>;
 }
 
 const constants = {
@@ -32,6 +33,14 @@ const constants = {
   Z_HUFFMAN_ONLY: 2,
   Z_RLE: 3,
   Z_FIXED: 4,
+  BROTLI_PARAM_MODE: 0,
+  BROTLI_PARAM_QUALITY: 1,
+  BROTLI_PARAM_SIZE_HINT: 5,
+  BROTLI_MODE_GENERIC: 0,
+  BROTLI_MODE_TEXT: 1,
+  BROTLI_MIN_QUALITY: 0,
+  BROTLI_MAX_QUALITY: 11,
+  BROTLI_DEFAULT_QUALITY: 11,
 };
 
 const FAULTS = [
@@ -42,30 +51,38 @@ const FAULTS = [
   "Z_BUF_ERROR",
 ] as const;
 
-/** By name: whether it compresses, and how zlib's `windowBits` tells its format. */
-const FORMATS: Record<string, [boolean, (bits: number) => number]> = {
-  Deflate: [true, (bits) => bits],
-  Inflate: [false, (bits) => bits],
-  DeflateRaw: [true, (bits) => -bits],
-  InflateRaw: [false, (bits) => -bits],
-  Gzip: [true, (bits) => bits + 16],
-  Gunzip: [false, (bits) => bits + 16],
-  Unzip: [false, (bits) => bits + 32],
+type Converter = (bytes: Uint8Array, options: Options) => Uint8Array;
+
+// zlib tells its formats apart by the sign and the size of `windowBits`.
+const deflating =
+  (sign: number, extra: number): Converter =>
+  (bytes, { level = -1, strategy = 0, windowBits = 15 }) =>
+    native.deflate(bytes, sign * windowBits + extra, level, strategy);
+const inflating =
+  (sign: number, extra: number): Converter =>
+  (bytes, { windowBits = 15 }) =>
+    native.inflate(bytes, sign * windowBits + extra);
+
+const FORMATS: Record<string, Converter> = {
+  Deflate: deflating(1, 0),
+  Inflate: inflating(1, 0),
+  DeflateRaw: deflating(-1, 0),
+  InflateRaw: inflating(-1, 0),
+  Gzip: deflating(1, 16),
+  Gunzip: inflating(1, 16),
+  Unzip: inflating(1, 32),
+  BrotliCompress: (bytes, { params }) =>
+    native.brotliCompress(
+      bytes,
+      params?.[constants.BROTLI_PARAM_QUALITY] ?? constants.BROTLI_DEFAULT_QUALITY,
+    ),
+  BrotliDecompress: (bytes) => native.brotliDecompress(bytes),
 };
 
 function functionsFor(name: string): Record<string, unknown> {
-  const [compresses, windowFor] = FORMATS[name];
-
-  function convert(
-    data: unknown,
-    { level = -1, strategy = 0, windowBits = 15 }: Options = {},
-  ): Buffer {
-    const bytes = bytesOf(data, null, "buffer");
-    const window = windowFor(windowBits);
+  function convert(data: unknown, options: Options = {}): Buffer {
     try {
-      return asBuffer(
-        compresses ? native.deflate(bytes, window, level, strategy) : native.inflate(bytes, window),
-      );
+      return asBuffer(FORMATS[name](bytesOf(data, null, "buffer"), options));
     } catch (fault) {
       if (!Array.isArray(fault)) throw fault;
       const [errno, message] = fault as [number, string];
@@ -122,8 +139,7 @@ const zlib = {
   crc32: (data: unknown, start = 0) => native.crc32(bytesOf(data), start),
   ...unavailableFunctions(
     "zlib",
-    `brotliCompress brotliCompressSync brotliDecompress brotliDecompressSync
-    createBrotliCompress createBrotliDecompress zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync`,
+    "zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync",
   ),
 };
 for (const name of Object.keys(FORMATS)) Object.assign(zlib, functionsFor(name));

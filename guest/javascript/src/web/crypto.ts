@@ -69,8 +69,10 @@ function crypt(encrypts: boolean, given: Algorithm, key: CryptoKey, data: unknow
   try {
     if (additionalData) cipher.setAAD(additionalData);
     if (tagSize > 0 && !encrypts) cipher.setAuthTag(input.subarray(end));
-    cipher.update(input.subarray(0, end));
-    const output = cipher.final() as Buffer;
+    const output = Buffer.concat([
+      cipher.update(input.subarray(0, end)),
+      cipher.final(),
+    ] as Buffer[]);
     return bufferOf(encrypts ? Buffer.concat([output, cipher.getAuthTag()]) : output);
   } catch {
     throw new DOMException(

@@ -23,6 +23,7 @@ export const URL = new Proxy(whatwg.URL, {
   },
 });
 
+defineHidden(URL.prototype, { constructor: URL });
 inspectAs(whatwg.URL, [
   "href",
   "origin",

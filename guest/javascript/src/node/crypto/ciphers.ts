@@ -1,11 +1,12 @@
-// Symmetric ciphers. The input is kept, and all the output comes from `final`.
-import { Transform } from "node:stream";
-
+// Symmetric ciphers. The input is kept and converted whole, so in a block mode or past a size, the
+// output waits for `final`.
 import { nodeError } from "../../errors";
 import { bytesOf } from "../buffer";
 import { encoded, keyBytes } from "./hashes";
+import { LazyTransform } from "./lazy-transform";
 
 const BLOCK = 16;
+const PROMPT_BYTES = 4096;
 const NOTHING = new Uint8Array();
 
 export const CIPHERS = [
@@ -28,13 +29,15 @@ function unpad(data: Uint8Array): Uint8Array {
   return data.subarray(0, -count);
 }
 
-export class Cipher extends Transform {
+export class Cipher extends LazyTransform {
   readonly #name: string;
   readonly #encrypts: boolean;
   readonly #key: Uint8Array;
   readonly #iv: Uint8Array;
   readonly #inBlocks: boolean;
   readonly #chunks: Uint8Array[] = [];
+  #received = 0;
+  #given = 0;
   #padded = true;
   #extra: Uint8Array = NOTHING;
   /** Empty unless the cipher authenticates. */
@@ -73,7 +76,34 @@ export class Cipher extends Transform {
 
   update(data: unknown, from?: string, to?: string): Buffer | string {
     this.#chunks.push(Uint8Array.from(bytesOf(data, from)));
-    return encoded(new Uint8Array(), to);
+    this.#received += this.#chunks[this.#chunks.length - 1].length;
+    // Text in most encodings cannot be cut at any byte.
+    const prompt =
+      !this.#inBlocks && this.#received <= PROMPT_BYTES && /^(hex|buffer)$/.test(to ?? "buffer");
+    if (!prompt) return encoded(new Uint8Array(), to);
+    return this.#fresh(
+      this.#convert(Buffer.concat(this.#chunks), new Uint8Array(this.#tag.length)),
+      to,
+    );
+  }
+
+  #convert(input: Uint8Array, tagInto: Uint8Array): Uint8Array {
+    return native.crypt(
+      this.#name,
+      this.#encrypts,
+      this.#key,
+      this.#iv,
+      input,
+      this.#extra,
+      tagInto,
+    );
+  }
+
+  /** The part of the output that has not been given yet. */
+  #fresh(output: Uint8Array, encoding?: string): Buffer | string {
+    const part = output.subarray(this.#given);
+    this.#given = output.length;
+    return encoded(part, encoding);
   }
 
   final(encoding?: string): Buffer | string {
@@ -88,19 +118,11 @@ export class Cipher extends Transform {
       );
     }
     const tag = new Uint8Array(this.#tag.length);
-    const output = native.crypt(
-      this.#name,
-      this.#encrypts,
-      this.#key,
-      this.#iv,
-      input,
-      this.#extra,
-      tag,
-    );
+    const output = this.#convert(input, tag);
     if (this.#encrypts) this.#tag = tag;
     else if (Buffer.compare(tag, this.#tag) !== 0)
       throw new Error("Unsupported state or unable to authenticate data");
-    return encoded(padded && !this.#encrypts ? unpad(output) : output, encoding);
+    return this.#fresh(padded && !this.#encrypts ? unpad(output) : output, encoding);
   }
 
   setAAD(data: unknown): this {
@@ -130,9 +152,12 @@ export class Cipher extends Transform {
     return this;
   }
 
-  override _transform(chunk: Buffer, _: string, done: () => void): void {
-    this.update(chunk);
-    done();
+  override _transform(
+    chunk: Buffer,
+    _: string,
+    done: (error: null, output: unknown) => void,
+  ): void {
+    done(null, this.update(chunk));
   }
 
   override _flush(done: (error: Error | null, output?: unknown) => void): void {

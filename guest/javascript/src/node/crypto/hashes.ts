@@ -1,8 +1,7 @@
 // Hashes, HMACs and key derivation.
-import { Transform } from "node:stream";
-
 import { nodeError } from "../../errors";
 import { asBuffer, bytesOf } from "../buffer";
+import { LazyTransform } from "./lazy-transform";
 
 export const HASHES = [
   "md5",
@@ -51,7 +50,7 @@ export function hashName(algorithm: string): string {
 }
 
 /** With a key, an HMAC. It keeps its input, and hashes all of it at the end. */
-export class Hash extends Transform {
+export class Hash extends LazyTransform {
   readonly #name: string;
   readonly #key: Uint8Array | undefined;
   #chunks: Uint8Array[] | undefined = [];

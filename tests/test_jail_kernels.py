@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -46,6 +47,37 @@ def test_ipython():
 
 def test_a_program_may_use_ipythons_syntax():
     assert run_json("!echo hi\n1 + 1", "--tier", "jail")["stdout"] == "hi\n"
+
+
+def test_a_one_shot_run_ends_as_a_program_does(tmp_path):
+    code = "file = open('/out/a', 'w'); file.write('kept')"
+    cloche.run(code, tier="jail", mounts=[(tmp_path, "/out", "rw")])
+    assert (tmp_path / "a").read_text() == "kept"
+
+
+def test_values_and_async_tools():
+    async def echo(value):
+        return value
+
+    value = [3**40, {"k"}, float("-inf"), b"\0\xc8", (1,), {1: 2}, "\0\U0001f600\ud800"]
+    with jail(tools=[echo]) as session:
+        assert session.run("await echo(value)", inputs={"value": value}).value == value
+        many = "import asyncio; sum(await asyncio.gather(*map(echo, range(100))))"
+        assert session.run(many).value == 4950
+        assert "await" in session.run("echo(1)").error.hint
+        assert isinstance(session.run("a = []; a.append(a); a").value, cloche.Opaque)
+        trace = session.run('def pick(d): return d["k"]\nprint("pre")\npick({})').error.traceback
+        assert re.findall(r"line (\d+), in", trace) == ["3", "1"]
+    with jail(language="js", tools=[echo]) as session:
+        crossed = [*value[:4], [1], *value[5:]]
+        assert session.run("await echo(value)", inputs={"value": value}).value == crossed
+        later = session.run("Promise.resolve(6).then(n => { console.log(n); return n * 7 })")
+        assert (later.stdout, later.value) == ("6\n", 42)
+        assert "await" in session.run("echo(1) + 1").error.hint
+        session.run("const rows = [1]")
+        assert session.run("const rows = [1, 2]; rows.length").value == 2
+        trace = session.run("function pick() { null.k }\n\npick()").error.traceback
+        assert re.findall(r"at .*:(\d+):\d+", trace) == ["1", "3"]
 
 
 def test_output_of_children_and_of_raw_descriptors_keeps_its_order():
@@ -299,6 +331,7 @@ def test_an_interpreter_that_is_named_must_be_one(monkeypatch):
 def test_the_example(tmp_path):
     (tmp_path / "cloche").symlink_to(CACHE)
     env = {**os.environ, "XDG_STATE_HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    env["PYTHONPATH"] = str(Path(cloche.__file__).parents[1])
     command = [sys.executable, ROOT / "examples" / "data_analysis.py"]
     lines = subprocess.check_output(command, text=True, env=env).splitlines()
     assert "'Lisbon': 200" in lines[0]

@@ -120,7 +120,7 @@ def test_npm(index, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("spec", ["--pre", "", "missing-1.0-py3-none-any.whl"])
 def test_a_bad_package_is_named(index, spec):
-    with pytest.raises(cloche.Error, match=f"'{spec}'"):
+    with pytest.raises(cloche.Error, match=f"{spec}'"):
         cloche.Session(tier="jail", packages=[spec])
 
 

@@ -73,10 +73,14 @@ async def call(service: str, argument: object) -> Any:
     future: asyncio.Future[bytes] = loop.create_future()
 
     def settle(payload: bytes) -> None:
-        with suppress(RuntimeError):  # The loop is closed.
-            loop.call_soon_threadsafe(lambda: future.done() or future.set_result(payload))
+        if not future.done():
+            future.set_result(payload)
 
-    call_id = _start(service, argument, settle)
+    def hand_to_loop(payload: bytes) -> None:
+        with suppress(RuntimeError):  # The loop is closed.
+            loop.call_soon_threadsafe(settle, payload)
+
+    call_id = _start(service, argument, hand_to_loop)
     try:
         return _unpack(await future)
     finally:

@@ -3,8 +3,9 @@
 import errno
 import os
 import sys
-from collections.abc import Iterator
 from typing import TypeVar
+
+from .chains import chain_of
 
 _Error = TypeVar("_Error", bound=BaseException)
 _HINT = "_cloche_hint"
@@ -27,15 +28,7 @@ def with_hint(error: _Error, hint: str | None) -> _Error:
 
 
 def hint_for(error: BaseException) -> str:
-    return next(filter(None, map(_own_hint, _chain(error))), "")
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__
+    return next(filter(None, map(_own_hint, chain_of(error))), "")
 
 
 def _own_hint(error: BaseException) -> str:

@@ -15,6 +15,7 @@ import _cloche_native as native
 from . import calls, channel, codec, displays, errors, plotting, program, tools
 from .channel import Interrupts
 from .codec import Limits
+from .ending import end_program
 
 _inbox: SimpleQueue[tuple[int, int, bytes]] = SimpleQueue()
 _environment: dict[str, str] = {}
@@ -127,6 +128,8 @@ def _execute(request: dict[str, Any]) -> object:
         raise
     if channel.in_forked_child():
         _end_forked_child({"status": "ok"})
+    if request.get("last") and not is_script:
+        end_program(None)
     if native.unawaited:
         tools.check_awaited(None)
     if want_value:

@@ -57,7 +57,7 @@ def _run(source: bytes, name: str, want_value: bool) -> object:
 def _parse(source: bytes, name: str) -> ast.Module | None:
     """None if the program is not Python, but has the look of an IPython cell."""
     try:
-        tree: ast.Module = compile(source, name, "exec", ast.PyCF_ONLY_AST | _FLAGS)  # type: ignore
+        tree: ast.Module = compile(source, name, "exec", ast.PyCF_ONLY_AST | _FLAGS)
     except SyntaxError:
         if _IPYTHON_SYNTAX.search(source):
             return None

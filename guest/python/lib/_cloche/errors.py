@@ -8,7 +8,8 @@ from collections import deque
 from types import TracebackType
 from typing import Any
 
-from .hints import chain_of, hint_for
+from .chains import chain_of
+from .hints import hint_for
 
 _OUR_FOLDER = os.path.dirname(__file__) + "/"
 _ALREADY_SHOWN = "_shown_by_excepthook"

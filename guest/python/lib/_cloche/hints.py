@@ -3,7 +3,8 @@
 import errno
 import os
 import sys
-from collections.abc import Iterator
+
+from .chains import chain_of
 
 JAIL = 'the jail tier (--tier jail, or tier="jail")'
 PROCESSES = (
@@ -50,19 +51,6 @@ def with_hint[E: BaseException](error: E, hint: str | None) -> E:
 
 def unsupported(what: str, hint: str) -> OSError:
     return with_hint(OSError(errno.ENOTSUP, f"this sandbox cannot {what}"), hint)
-
-
-def chain_of(error: BaseException) -> Iterator[BaseException]:
-    """`error`, and once each, the errors that led to it or that it holds."""
-    pending = [error]
-    seen = set()
-    for link in pending:
-        if id(link) not in seen:
-            seen.add(id(link))
-            yield link
-            pending += (other for other in (link.__cause__, link.__context__) if other is not None)
-            if isinstance(link, BaseExceptionGroup):
-                pending += link.exceptions
 
 
 def hint_for(error: BaseException) -> str | None:

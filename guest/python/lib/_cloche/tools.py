@@ -119,7 +119,10 @@ def _make_tool(description: dict[str, Any]) -> Tool:
     return tool
 
 
-# The native kernel shares this file, and may run on a Python before 3.12.
-@getattr(inspect, "markcoroutinefunction", lambda function: function)
 def _start_call(spelling: str, name: str, /, *args: Any, **kwargs: Any) -> ToolCall:
     return ToolCall(spelling, {"name": name, "args": list(args), "kwargs": kwargs})
+
+
+# The native kernel shares this file, and may run on an older Python.
+if hasattr(inspect, "markcoroutinefunction"):
+    inspect.markcoroutinefunction(_start_call)

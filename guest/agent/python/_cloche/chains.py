@@ -1,0 +1,1 @@
+../../../python/lib/_cloche/chains.py

@@ -76,6 +76,7 @@ std::string describe_limits(const Options& options) {
 std::string describe_files(const Options& options) {
   std::string text = "- Files: /work (the current folder) and /tmp are writable and private.";
   std::vector<std::string> mounts;
+  mounts.reserve(options.mounts.size());
   for (const Mount& mount : options.mounts) {
     mounts.push_back(cat(mount.guest.starts_with('/') ? "" : "/work/", stubs::one_line(mount.guest),
                          mount.writable ? " (writable)" : " (read-only)"));
@@ -112,6 +113,7 @@ std::string describe_grants(const Options& options) {
   std::string text;
   if (!options.packages.empty()) {
     std::vector<std::string> packages;
+    packages.reserve(options.packages.size());
     for (const std::string& spec : options.packages) {
       // A wheel's folder is a path of the host.
       packages.push_back(spec.starts_with('@') ? spec : spec.substr(spec.rfind('/') + 1));
@@ -120,6 +122,7 @@ std::string describe_grants(const Options& options) {
   }
   if (!options.env.empty()) {
     std::vector<std::string> names;
+    names.reserve(options.env.size());
     for (const auto& entry : options.env) {
       names.push_back(entry.first);
     }

@@ -75,7 +75,7 @@ void load_package();
 [[noreturn]] void raise(const std::string& message);
 
 template <typename T>
-T take(Expected<T> expected) {
+T take(Expected<T>&& expected) {
   if (!expected) {
     raise(expected.error().message);
   }

@@ -22,8 +22,10 @@ struct Library {
   void* handle = open_first({"libedit.so.2", "libedit.so.0"});
   bool whole = handle != nullptr;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared, not evaluated.
 #define CLOCHE_SYMBOL(name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
+  // NOLINTEND(bugprone-macro-parentheses)
   CLOCHE_SYMBOL(el_init);
   CLOCHE_SYMBOL(el_end);
   CLOCHE_SYMBOL(el_set);

@@ -96,7 +96,7 @@ std::string Types::write_record(const Record& record, const std::string& hint) {
     }
     std::string type = of(*field.schema, hint + pascal_case(field.name));
     if (!field.required) {
-      type = plain ? type + " (optional)" : cat(typing("NotRequired"), '[', type, ']');
+      type = plain ? cat(type, " (optional)") : cat(typing("NotRequired"), '[', type, ']');
     }
     const std::string text = note(field, true);
     lines += cat(as_class ? cat(field.name, ": ", type) : cat(quoted_name(field), ": ", type, ','),

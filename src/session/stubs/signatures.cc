@@ -172,6 +172,7 @@ std::string positional_form(const Parameters& parameters, const std::string& hin
   }
   std::vector<std::string> written;
   std::set<std::string> taken;
+  written.reserve(parameters.positional + 1);
   for (std::size_t i = 0; i < parameters.positional; ++i) {
     written.push_back(cat(claim_identifier(fields[i].name, types.language(), taken),
                           i < required ? ": " : "?: ",

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "base/json.h"
+
 namespace cloche {
 namespace {
 
@@ -45,6 +47,24 @@ TEST(Snapshot, HoldsTheWholeState) {
   EXPECT_EQ(read.state.run->held, written.run->held);
   EXPECT_EQ(read.state.run->left.fuel, 600);
   EXPECT_EQ(read.guest->image, "image");
+}
+
+// Every later release must read these very bytes, which version 1 wrote for `paused_state()`.
+TEST(Snapshot, Version1StillOpens) {
+  const auto bytes = from_base64(
+      "iUNMT0NIRQoBAAAABAAAACgCAAAAAAAAdgEAAAAAAAAotS/9ZLwBRQsABthBIVBLnDEAD5LNtrKjOCzkjYVNImrC"
+      "2lGJGAeiqOj/dn+UAjYANgA4AAqurvf8SaKO7XrxYQt1zT+gXkhQmcaCony/Qq1fQS3M+PxKbcReAzNq7A+g8lnx"
+      "0QX9i/qVJR/qXxaN70/qkwSViVHzJ+pVgso0TN06de0XSHzKCAaZxnMt2x+g/rSsMhcxmnRoXpEcxixUAvHlLuhX"
+      "ibMc1FjRr0yQkD+hOFA6/IjaSVCZjS4b2yM3oagt6Ugw23qLP0kkuJoPiSz53CIb/uQDmgy3v1KaDLcJBgersSad"
+      "X1GsRtdWYvkLEriaLT5vNVYEOYfsen7kYEhQxgVCgspkYxvwH4qTLyGgLg0nIKBCKkoPiiJGvbEsEVoEcgOLNioE"
+      "RE5mOUiYjbLpPsA6TmP5NO8AhapN751I6wtMGqrq2LdwRRmKfUtjP+EPcAycL+FxAt5kPzP1Vm2FHcwQ1a5N216E"
+      "cA8rKGEoqffD6BQAAAAAAAAAKLUv/SQHOQAAcGF0Y2hlc9K407ETAAAAAAAAACi1L/0kBjEAAGV2ZW50c8u/mJET"
+      "AAAAAAAAACi1L/0kBjEAAGZyYW1lc4V8ljU2MzdjMjIzMmM0Mzg2YjhlNWRkOTJkNjM4MmQ5NzJkOTIzMjUyNTVk"
+      "MTkzNWI4M2VjNTg0YTg5YTlmZjlkYjEw");
+  const auto read = read_snapshot(*bytes, kMemory);
+  ASSERT_TRUE(read) << read.error().message;
+  EXPECT_EQ(write_description(read->state), write_description(paused_state()));
+  EXPECT_EQ(read->state.history.checkpoint->patches, "patches");
 }
 
 TEST(Snapshot, AnyCutAndAnyChangedByteIsRefused) {

@@ -110,7 +110,9 @@ def is_shell_script(file: Path) -> bool:
 
 def deep_checks(files: list[Path]) -> Iterator[Check]:
     if scripts := [file for file in files if is_shell_script(file)]:
-        yield "shellcheck", partial(run, "shellcheck", "-s", "bash", "-S", "warning", *scripts)
+        # Recipes run under `bash -e`, which shellcheck cannot see, so a failed `cd` does stop them.
+        command = ["shellcheck", "-s", "bash", "-S", "warning", "-e", "SC2164"]
+        yield "shellcheck", partial(run, *command, *scripts)
     yield from mypy_checks(files)
     yield from node_checks(files)
     for source in having(files, *C_SOURCES):

@@ -105,7 +105,7 @@ export async function startCell(code: string, name: string, typescript: boolean)
   }
   const options = { filename: name, displayErrors: false };
   vm.runInThisContext(cell.functions, options);
-  return (await vm.runInThisContext(cell.body, options)) as unknown;
+  return await (vm.runInThisContext(cell.body, options) as () => Promise<unknown>)();
 }
 
 function isCommonJs(code: string, filename: string): boolean {

@@ -8,7 +8,7 @@ export const SUPPORT = "__cloche__";
 export interface Rewritten {
   /** A script with the cell's function declarations alone, which are hoisted. */
   functions: string;
-  /** A script that runs the rest. Its value is a promise of what that returns, or of a `Last`. */
+  /** A script whose value is an async function: it runs the rest, and may return a `Last`. */
   body: string;
 }
 
@@ -128,5 +128,5 @@ export function rewriteCell(code: string): Rewritten {
     }
   }
   const all = [...edits, ...imports].sort((a, b) => a[0] - b[0]);
-  return { functions, body: `(async()=>{${edited(code, all, 0, code.length)}\n})()` };
+  return { functions, body: `(async()=>{${edited(code, all, 0, code.length)}\n})` };
 }

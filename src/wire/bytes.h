@@ -48,7 +48,7 @@ class ByteReader {
       return std::nullopt;
     }
     T object;
-    std::memcpy(&object, bytes->data(), sizeof object);
+    bytes->copy(reinterpret_cast<char*>(&object), sizeof object);
     return object;
   }
 

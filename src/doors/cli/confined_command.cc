@@ -252,6 +252,7 @@ Expected<Result> run_confined(ConfinedCommand command, const Options& options) {
   }
   Value::Map request{{"arguments", std::move(arguments)}, {"last", true}};
   CLOCHE_TRY(choose_streams(command, request, collected));
+  const bool needs_report = command.collect || !command.launch.plan.keep_absent.empty();
   AgentJail running = CLOCHE_TAKE(AgentJail::start(std::move(command.launch), options));
   if (command.verbose) {
     CLOCHE_TRY(write_all(STDERR_FILENO, cat("cloche: memory and processes are limited by ",
@@ -276,6 +277,11 @@ Expected<Result> run_confined(ConfinedCommand command, const Options& options) {
       streams.add(kTerminalStream, terminal.take_input(), terminal.output());
     }
     watched = Supervisor(running, options, terminal, streams, collectors).watch(signals, result);
+  }
+  if (watched && result.status == Status::kOk && !needs_report) {
+    // The agent has ended every other process already.
+    running.jail->abandon();
+    return result;
   }
   take_ending(running.jail->end(), watched, result);
 

@@ -87,6 +87,14 @@ const Jail::Ending& Jail::end() {
   return *ending_;
 }
 
+void Jail::abandon() {
+  control_.queue(kJailEnd, 0, {});
+  control_.flush();
+  ending_.emplace();
+  // Destroying this would kill the monitor before it has removed the cgroups.
+  static_cast<void>(new Process(std::move(monitor_)));
+}
+
 Expected<Value> Jail::ask(JailControl type, const Value& argument) {
   if (!ending_) {
     control_.queue(type, 0, CLOCHE_TAKE(encode_value(argument, kLargestMessage)));

@@ -43,6 +43,9 @@ class Jail {
   Expected<void> attach(const RootEntry& entry);
   /// Ends the jail, if it has not ended.
   const Ending& end();
+  /// Has the monitor end the jail, and does not wait while the kernel takes its namespaces apart.
+  /// Nobody reaps the monitor, so this is for a process that is about to exit.
+  void abandon();
 
  private:
   Jail(const JailPlan& plan, Process monitor, Fd control);

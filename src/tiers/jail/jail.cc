@@ -90,7 +90,7 @@ const Jail::Ending& Jail::end() {
 void Jail::abandon() {
   control_.queue(kJailEnd, 0, {});
   control_.flush();
-  ending_.emplace();
+  ending_ = Ending{};
   // Destroying this would kill the monitor before it has removed the cgroups.
   static_cast<void>(new Process(std::move(monitor_)));
 }

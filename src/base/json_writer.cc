@@ -1,4 +1,4 @@
-// Written by hand, because the library's writer cannot give big integers or lone surrogates.
+// The JSON library's own writer cannot give big integers or lone surrogates.
 #include <algorithm>
 #include <array>
 #include <charconv>

@@ -41,6 +41,11 @@ def refuse_programs(event, arguments):
         raise PermissionError(refusal)
 sys.addaudithook(refuse_programs)
 
+if sys.argv[1:] == ["config", "list"]:  # It would leave out the index that pip uses unasked.
+    from pip._internal.models.index import PyPI
+    print(f"built-in.default-index={PyPI.simple_url}")
+    print(f"built-in.default-files=https://{PyPI.file_storage_domain}/")
+
 from pip._vendor.packaging import markers
 guest = dict(markers.default_environment(), python_version="3.13", python_full_version="3.13.5",
              implementation_name="cpython", implementation_version="3.13.5", os_name="posix",

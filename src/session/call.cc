@@ -110,11 +110,11 @@ bool Call::step() {
   if (is_over() || !takes_frames()) {
     return false;
   }
-  std::optional<Frame> frame = receive();
-  if (frame) {
+  if (std::optional<Frame> frame = receive()) {
     take(*std::move(frame));
+    return true;
   }
-  return frame || broken_;
+  return broken_.has_value();
 }
 
 std::optional<Frame> Call::receive() {

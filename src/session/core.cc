@@ -26,7 +26,7 @@ Expected<std::shared_ptr<Session::Core>> Session::Core::open(Options options, Li
     state.reset();
   }
   Broker broker = CLOCHE_TAKE(open_grants(options));
-  const auto core = std::make_shared<Core>(std::move(options), std::move(broker), life);
+  auto core = std::make_shared<Core>(std::move(options), std::move(broker), life);
   core->named_ = std::move(named);
   if (state) {
     core->guest_.adopt(*std::move(state));

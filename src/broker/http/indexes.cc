@@ -10,10 +10,6 @@
 namespace cloche {
 namespace {
 
-// pip does not report its built-in index, whose files are on a second host.
-constexpr std::string_view kPipDefaultIndex = "https://pypi.org/simple";
-constexpr std::string_view kPipDefaultFiles = "https://files.pythonhosted.org/";
-
 Expected<std::string> output_of(std::string_view client, Expected<ProgramOutput> run) {
   CLOCHE_TRY(run);
   if (run->exit_code != 0) {
@@ -28,10 +24,12 @@ Expected<std::string> pip_indexes() {
     const auto found = settings.find(name);
     return found != settings.end() ? found->second : std::string(fallback);
   };
-  std::string urls = cat(setting("index-url", kPipDefaultIndex), ' ',
-                         setting("extra-index-url", ""), ' ', setting("find-links", ""));
-  if (urls.find(kPipDefaultIndex) != std::string::npos) {
-    urls += cat(' ', kPipDefaultFiles);
+  const std::string built_in = setting("default-index", "");
+  std::string urls = cat(setting("index-url", built_in), ' ', setting("extra-index-url", ""), ' ',
+                         setting("find-links", ""));
+  // pip's built-in index keeps its files on a second host.
+  if (urls.find(built_in) != std::string::npos) {
+    urls += cat(' ', setting("default-files", ""));
   }
   return urls;
 }
@@ -57,7 +55,7 @@ Expected<std::map<std::string, std::string>> pip_settings() {
   const std::string listing = CLOCHE_TAKE(output_of("pip", run_pip({"config", "list"})));
   std::map<std::string, std::string> settings;
   // The lines are like "global.index-url='URL'". A later section here overrides an earlier one.
-  for (const std::string_view section : {"global.", "install.", ":env:."}) {
+  for (const std::string_view section : {"built-in.", "global.", "install.", ":env:."}) {
     std::istringstream lines(listing);
     for (std::string key, value; std::getline(lines, key, '=') && std::getline(lines, value);) {
       std::erase(value, '\'');

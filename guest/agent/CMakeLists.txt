@@ -31,7 +31,7 @@ set(bundle ${libs}/node_modules/.bin/esbuild --bundle --platform=node --target=n
 add_custom_command(
   OUTPUT ${kernels}/node/kernel.cjs
   COMMAND ${bundle} kernel.ts channel.ts proxy.ts typescript.ts compiler.ts
-  DEPENDS ${node_files}
+  DEPENDS ${node_files} ${PROJECT_SOURCE_DIR}/guest/javascript/src/loader/compiler.ts
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/node
   COMMENT "Bundling the Node kernel" VERBATIM)
 

@@ -170,9 +170,17 @@ onFrame(({ type, id, payload }: Frame) => {
 
 process.on("beforeExit", () => {
   const ending = run;
-  keepAlive(true);
-  // After the program's own listeners.
-  if (ending) process.nextTick(conclude, ending);
+  const resources = process.getActiveResourcesInfo().length;
+  const endUnlessBusy = () => {
+    // If one of the program's own listeners has started more work, this event comes again.
+    if (process.getActiveResourcesInfo().length > resources) return;
+    keepAlive(true);
+    if (ending) conclude(ending);
+  };
+  // After those listeners, and after the promise jobs that they queue.
+  queueMicrotask(() => {
+    process.nextTick(endUnlessBusy);
+  });
 });
 process.on("uncaughtException", (error) => {
   if (process.listenerCount("uncaughtException") === 1) fail(error);

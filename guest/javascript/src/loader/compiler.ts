@@ -1,8 +1,6 @@
-// The TypeScript compiler, for namespaces, decorators and `using`.
+// The TypeScript compiler, for namespaces, decorators and `using`. The jail's Node kernel shares it.
 import { decode } from "@jridgewell/sourcemap-codec";
 import ts from "typescript";
-
-import { syntaxError } from "./sources";
 
 /** Marks the end of a line that must stay one. It is a noncharacter, so no source has it. */
 const KEPT = "\uFFFF";
@@ -40,7 +38,8 @@ function onSourceLines(code: string, map: string): string {
   return result;
 }
 
-export function transpile(code: string, name: string, keepUnusedImports: boolean): string {
+/** Keeps each line in its place. Like sucrase's, a syntax error has its position in `loc`. */
+export function transpile(code: string, keepUnusedImports: boolean): string {
   const {
     outputText,
     sourceMapText = "",
@@ -61,12 +60,8 @@ export function transpile(code: string, name: string, keepUnusedImports: boolean
   for (const { file, start, messageText } of diagnostics) {
     if (!file || start === undefined) continue;
     const { line, character } = file.getLineAndCharacterOfPosition(start);
-    throw syntaxError(
-      ts.flattenDiagnosticMessageText(messageText, " "),
-      name,
-      line + 1,
-      character + 1,
-    );
+    const error = new SyntaxError(ts.flattenDiagnosticMessageText(messageText, " "));
+    throw Object.assign(error, { loc: { line: line + 1, column: character + 1 } });
   }
   return onSourceLines(outputText.replace(/\/\/# sourceMappingURL=.*$/, ""), sourceMapText);
 }

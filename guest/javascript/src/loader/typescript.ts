@@ -11,32 +11,33 @@ const NAMESPACE = /(?:^|[{};])\s*(?:export\s+)?(?:namespace|module)\s+[\w$.]+\s*
 
 const withoutComments = (code: string) => code.replace(/^\s*\/\*[^]*?\*\/|^\s*\/\/.*/gm, "");
 
-/** The code without syntax that the engine lacks, if it seems to have some. */
-export function lowerSyntax(code: string, name: string): string | undefined {
-  const text = withoutComments(code);
-  return USING.test(text) || DECORATOR.test(text)
-    ? load("loader/compiler").transpile(code, name, true)
-    : undefined;
-}
-
-/** An import that a cell does not use may be for a later cell, so cells keep theirs. */
-export function stripTypes(code: string, name: string, keepUnusedImports: boolean): string {
-  if (/namespace|module\s|@/.test(code)) {
-    const text = withoutComments(code);
-    if (NAMESPACE.test(text) || DECORATOR.test(text)) {
-      return load("loader/compiler").transpile(code, name, keepUnusedImports);
-    }
-  }
+/** Gives a syntax error of either transform the place in the user's file. */
+function located(name: string, convert: () => string): string {
   try {
-    return transform(code, {
-      transforms: ["typescript"],
-      disableESTransforms: true,
-      keepUnusedImports,
-    }).code;
+    return convert();
   } catch (error) {
     const { message, loc } = error as Error & { loc?: { line: number; column: number } };
     throw loc
       ? syntaxError(message.replace(/ \(\d+:\d+\)$/, ""), name, loc.line, loc.column)
       : error;
   }
+}
+
+const compile = (code: string, name: string, keepUnusedImports: boolean) =>
+  located(name, () => load("loader/compiler").transpile(code, keepUnusedImports));
+
+/** The code without syntax that the engine lacks, if it seems to have some. */
+export function lowerSyntax(code: string, name: string): string | undefined {
+  const text = withoutComments(code);
+  return USING.test(text) || DECORATOR.test(text) ? compile(code, name, true) : undefined;
+}
+
+/** An import that a cell does not use may be for a later cell, so cells keep theirs. */
+export function stripTypes(code: string, name: string, keepUnusedImports: boolean): string {
+  if (/namespace|module\s|@/.test(code)) {
+    const text = withoutComments(code);
+    if (NAMESPACE.test(text) || DECORATOR.test(text)) return compile(code, name, keepUnusedImports);
+  }
+  const options = { disableESTransforms: true, keepUnusedImports };
+  return located(name, () => transform(code, { transforms: ["typescript"], ...options }).code);
 }

@@ -31,7 +31,7 @@ test: setup-checks build
 wheel: $(VENV)
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m build --wheel --no-isolation -Ccmake.define.CLOCHE_WERROR=ON
 
-bench: build
+bench: setup-checks build
 	$(PYTHON) -m bench $(TOPICS)
 
 regrtest: build

@@ -57,6 +57,20 @@ def measure_idle() -> Figure:
     return size_under("10,000 idle sessions, with their host process", total, 2 * GIB)
 
 
+@contextlib.contextmanager
+def on_one_core() -> Iterator[None]:
+    """Whether a worker shares its host's core changes a cell's time by half, whatever its age."""
+    cores = os.sched_getaffinity(0)
+    processes = [os.getpid(), *children()]
+    for pid in processes:
+        os.sched_setaffinity(pid, {min(cores)})
+    try:
+        yield
+    finally:
+        for pid in processes:
+            os.sched_setaffinity(pid, cores)
+
+
 def measure_ageing() -> Figure:
     def aged(cells: int) -> cloche.Session:
         session = cloche.Session()
@@ -65,7 +79,7 @@ def measure_ageing() -> Figure:
             session.run("n += 1")
         return session
 
-    with aged(10_000) as old, aged(10) as young:
+    with aged(10_000) as old, aged(10) as young, on_one_core():
         late, early = time_in_turns(
             lambda: old.run("n += 1"), lambda: young.run("n += 1"), rounds=200
         )

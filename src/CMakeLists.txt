@@ -35,7 +35,9 @@ add_library(cloche-doors STATIC ${sources})
 target_link_libraries(cloche-doors PRIVATE Boost::headers PUBLIC cloche)
 
 add_executable(cloche-cli doors/cli/main.cc)
-target_link_libraries(cloche-cli PRIVATE cloche-doors CLI11::CLI11)
+# Each shared library adds to every start, so the command has its own SQLite.
+find_library(CLOCHE_SQLITE libsqlite3.a REQUIRED)
+target_link_libraries(cloche-cli PRIVATE cloche-doors cloche ${CLOCHE_SQLITE} CLI11::CLI11)
 set_target_properties(cloche-cli PROPERTIES OUTPUT_NAME cloche
                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS cloche-cli COMPONENT runtime)

@@ -1,21 +1,10 @@
-#include <cstring>
-
+#include "base/errno_names.h"
 #include "base/errors.h"
 #include "session/core.h"
 #include "session/outcome.h"
 
 namespace cloche {
 namespace {
-
-/// The errno that the guest names, or EIO.
-int errno_named(std::string_view name) {
-  for (int code = 1; code <= EHWPOISON; ++code) {
-    if (const char* known = ::strerrorname_np(code); known != nullptr && name == known) {
-      return code;
-    }
-  }
-  return EIO;
-}
 
 Expected<Value> read_answer(Value answer, std::string_view what) {
   auto* parts = answer.get<Value::List>();
@@ -26,7 +15,7 @@ Expected<Value> read_answer(Value answer, std::string_view what) {
     return std::move(parts->back());
   }
   const std::string_view name = parts->back()["name"].text();
-  if (const int code = errno_named(name); code != EIO) {
+  if (const int code = errno_named(name); code != 0) {
     return system_error(code, what);
   }
   return Error{cat(what, ": ", quote(parts->back()["message"].text(name))), EIO};

@@ -1,24 +1,12 @@
 #include "tiers/native/requests.h"
 
-#include <cstring>
 #include <limits>
 
+#include "base/errno_names.h"
 #include "base/errors.h"
 #include "wire/value_codec.h"
 
 namespace cloche {
-namespace {
-
-int errno_named(std::string_view name) {
-  for (int code = 1; code <= EHWPOISON; ++code) {
-    if (const char* known = ::strerrorname_np(code); known != nullptr && name == known) {
-      return code;
-    }
-  }
-  return 0;
-}
-
-}  // namespace
 
 void send_request(Channel& agent, std::uint32_t id, std::string_view operation, Value argument) {
   const auto payload = encode_value(Value::List{operation, std::move(argument)},

@@ -81,8 +81,8 @@ Expected<void> Jail::attach(const RootEntry& entry) {
 
 const Jail::Ending& Jail::end() {
   if (const auto report = ask(kJailEnd); !ending_) {
-    ending_ = {
-        {Status::kCrashed, cat("the jail's monitor ", describe_wait_status(monitor_.kill()))}};
+    ending_ = Ending{.death = {Status::kCrashed,
+                               cat("the jail's monitor ", describe_wait_status(monitor_.kill()))}};
   }
   return *ending_;
 }

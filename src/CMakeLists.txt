@@ -50,3 +50,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/cmake/clocheConfig.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/clocheConfigVersion.cmake
         DESTINATION lib/cmake/cloche COMPONENT development)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/cloche TYPE INCLUDE COMPONENT development)
+
+# Clang finds a deprecated call within GCC 12's std::stable_sort.
+set_property(SOURCE doors/mcp/search.cc tiers/jail/system_root.cc PROPERTY COMPILE_OPTIONS
+             $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)

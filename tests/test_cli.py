@@ -139,13 +139,11 @@ def test_closed_streams_are_empty():
 
 
 def test_the_hosts_environment_is_not_inherited():
-    result = run_json(
-        "import os; dict(os.environ)", "--env", "A=b=c", env={**os.environ, "PRIVATE": "x"}
-    )
-    assert result["value"] == {
-        **run_json("import os; dict(os.environ)", env={})["value"],
-        "A": "b=c",
-    }
+    marked = {**os.environ, "PRIVATE": "marked", "HOME": "/marked", "PATH": "/marked"}
+    seen = run_json("import os; dict(os.environ)", "--env", "A=b=c", env=marked)["value"]
+    assert set(seen) == {"A", "HOME", "LANG", "PATH", "USER"}
+    assert seen["A"] == "b=c"
+    assert "marked" not in str(seen)
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,9 @@ def download(pin: dict[str, str], folder: Path) -> None:
         url = f"{apt_mirror(pin.get('archive', 'debian'))}/{pin['pool']}/{pin['name']}"
         command = ["/usr/lib/apt/apt-helper", "-qq", "-o", "APT::Sandbox::User=root"]
         command += ["download-file", url, str(folder / pin["name"])]
-    if subprocess.call(command, stdout=sys.stderr) != 0:
+    # An isolated wheel build hides pip itself, through PYTHONPATH.
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    if subprocess.call(command, stdout=sys.stderr, env=environment) != 0:
         raise ProvideError("the download failed")
 
 

@@ -179,14 +179,15 @@ def test_a_closed_session_refuses_calls():
         session.run("1")
 
 
-def test_a_one_shot_run_ends_as_a_program_does(tmp_path):
-    code = """
-import atexit, threading, time
-atexit.register(print, "exit")
-threading.Thread(target=lambda: time.sleep(0.05) or print("thread")).start()
-file = open("/out/a", "w")
-file.write("unflushed")
-"""
-    result = cloche.run(code, mounts=[f"{tmp_path}:/out:rw"])
-    assert (value_of(result), result.stdout) == (9, "thread\nexit\n")
-    assert (tmp_path / "a").read_text() == "unflushed"
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import atexit; atexit.register(print, 'ended')",
+        "import threading; threading.Timer(0.05, print, ['ended']).start()",
+        "file = open('/dev/stdout', 'w'); file.write('ended\\n')",
+        "class Last:\n def __del__(self): print('ended')\nlast = Last()",
+    ],
+    ids=["atexit", "thread", "file", "finalizer"],
+)
+def test_a_one_shot_run_ends_as_a_program_does(code):
+    assert cloche.run(code).stdout == "ended\n"

@@ -17,6 +17,7 @@ static PyObject* globals;
 /// Takes the value of the last expression.
 static PyObject* keeper;
 static unsigned cells_run;
+static int exit_handlers_at_boot;
 
 bool run_add_state(PyObject* module) {
   sources = PyDict_New();
@@ -33,6 +34,7 @@ bool run_boot(void) {
     return false;
   }
   globals = Py_NewRef(PyModule_GetDict(main_module));
+  exit_handlers_at_boot = PyInterpreterState_Get()->atexit.ncallbacks;
   return PyObject_SetAttr(keeper, &_Py_ID(value), Py_None) == 0;
 }
 
@@ -177,6 +179,25 @@ static void flush_if_replaced(const char* name, const char* original) {
   PyErr_Clear();
 }
 
+/// Whether ending as a program would do anything. It costs more than all of a small cell.
+static bool has_work_at_exit(void) {
+  PyInterpreterState* interpreter = PyInterpreterState_Get();
+  if (cloche_thread_count() > 0 || interpreter->atexit.ncallbacks != exit_handlers_at_boot) {
+    return true;
+  }
+  // The image's objects are frozen, so these lists hold only the session's own.
+  for (int age = 0; age < NUM_GENERATIONS; age++) {
+    PyGC_Head* list = &interpreter->gc.generations[age].head;
+    for (PyGC_Head* at = _PyGCHead_NEXT(list); at != list; at = _PyGCHead_NEXT(at)) {
+      PyTypeObject* type = Py_TYPE(_Py_FROM_GC(at));
+      if (type->tp_finalize || PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 /// The error that ends the run, or null.
 static PyObject* run_to_end(cloche_reader request) {
   bool is_script = cloche_get(request, "script").kind == CLOCHE_VALUE_MAP;
@@ -185,8 +206,8 @@ static PyObject* run_to_end(cloche_reader request) {
     free(reserve);
     reserve = NULL;
   }
-  bool is_last = cloche_get(request, "last").kind == CLOCHE_VALUE_TRUE;
-  if ((is_script || is_last) && !call_entry("end_script", error ? error : Py_None)) {
+  bool must_end = cloche_get(request, "last").kind == CLOCHE_VALUE_TRUE && has_work_at_exit();
+  if ((is_script || must_end) && !call_entry("end_script", error ? error : Py_None)) {
     Py_XSETREF(error, PyErr_GetRaisedException());
   }
   if (PyDict_GET_SIZE(unawaited) > 0 && !call_entry("check_awaited", error ? error : Py_None)) {

@@ -105,7 +105,8 @@ def _missing_module(name: str) -> str | None:
     package = _DISTRIBUTIONS.get(name, name)
     return (
         f"{name} is not installed. A pure-Python package can be added with --package {package}, or "
-        f'packages=["{package}"]. One with native code needs {JAIL}.'
+        f'packages=["{package}"]. One with native code needs {JAIL}. For a module of your own, '
+        "mount its folder (--mount .:/work)."
     )
 
 

@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp_door.harness import ERAS, HERE, KEY, LEGACY, config, listening, reference_servers
 from support.cli import CLOCHE
+from support.jail import node_24
 
 pytestmark = [
     pytest.mark.parametrize("era", ERAS),
@@ -108,7 +109,7 @@ def test_typescript_client(era, transport, flags, folder):
         target = [CLOCHE, "mcp", *flags]
         if transport == "http":
             target = [stack.enter_context(listening(*flags)), KEY]
-        command = ["node", HERE / "typescript_client.mjs", era, *target]
+        command = [node_24(), HERE / "typescript_client.mjs", era, *target]
         seen = json.loads(subprocess.check_output(command, timeout=200))
     assert "get_sum(" in seen.pop("stubs")
     assert ["files.write_file(" in question for question in seen.pop("questions")] == [True]

@@ -23,6 +23,7 @@ from mcp_door.harness import (
     text_of,
 )
 from support.cli import CLOCHE, cloche
+from support.jail import node_24
 
 CHANGED = "notifications/tools/list_changed"
 PORT = r"loopback port (\d+)"
@@ -206,7 +207,7 @@ def test_the_python_sdks_server_on_http(tmp_path):
 
 
 def test_a_legacy_http_server_that_stops_and_comes_back(tmp_path):
-    command = ["node", *ON_LOOPBACK, npm_program("mcp-server-everything"), "streamableHttp"]
+    command = [node_24(), *ON_LOOPBACK, npm_program("mcp-server-everything"), "streamableHttp"]
     with announced(command, PORT, PORT="0") as port:
         wire = Wire(*config(tmp_path, far={"url": f"http://127.0.0.1:{port[1]}/mcp?key=hidden"}))
         echoed = wire.value("await far.echo(message='hello')")

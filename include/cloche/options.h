@@ -18,6 +18,8 @@ namespace cloche {
 
 enum class Language : std::uint8_t { kPython, kJavaScript, kTypeScript, kMicroPython, kBash };
 enum class Tier : std::uint8_t { kWasm, kJail, kGvisor, kVm, kAuto };
+/// How the vm tier runs its guest. Emulation is slow, and QEMU does not support it as a boundary.
+enum class Accel : std::uint8_t { kKvm, kTcg };
 enum class Stream : std::uint8_t { kStdout, kStderr };
 
 using Duration = std::chrono::nanoseconds;
@@ -81,6 +83,11 @@ struct Options {
   /// False suits a process that calls `cloche::run` once: a worker that will not be used again need
   /// not track the pages that change, which makes it faster.
   bool reuse_workers = true;
+
+  /// The root file system of the gvisor and vm tiers, by its name in `cloche image list`. Empty:
+  /// the default one, which is built on first use.
+  std::string image = {};
+  Accel accel = Accel::kKvm;
 };
 
 /// What differs from one call to the next.
@@ -120,11 +127,13 @@ struct RunOptions {
 /// These take the spellings of the command line, such as "js", "500ms", "64M" and "data:/data:rw".
 Expected<Language> parse_language(std::string_view text);
 Expected<Tier> parse_tier(std::string_view text);
+Expected<Accel> parse_accel(std::string_view text);
 Expected<Duration> parse_duration(std::string_view text);
 Expected<std::uint64_t> parse_size(std::string_view text);
 Expected<Mount> parse_mount(std::string_view text);
 
 std::string_view name_of(Language language);
 std::string_view name_of(Tier tier);
+std::string_view name_of(Accel accel);
 
 }  // namespace cloche

@@ -35,6 +35,9 @@ constexpr std::array<std::pair<std::string_view, Tier>, 5> kTiers{{
     {"auto", Tier::kAuto},
 }};
 
+constexpr std::array<std::pair<std::string_view, Accel>, 2> kAccels{
+    {{"kvm", Accel::kKvm}, {"tcg", Accel::kTcg}}};
+
 constexpr std::array<std::pair<std::string_view, double>, 7> kNanosecondsIn{
     {{"", 1e9}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}}};
 
@@ -107,6 +110,13 @@ Expected<Tier> parse_tier(std::string_view text) {
   return fail(quote(text), " is not a tier; use wasm, jail, gvisor, vm or auto");
 }
 
+Expected<Accel> parse_accel(std::string_view text) {
+  if (const auto accel = look_up<Accel>(kAccels, text)) {
+    return *accel;
+  }
+  return fail(quote(text), " is not an accelerator; use kvm or tcg");
+}
+
 Expected<Duration> parse_duration(std::string_view text) {
   if (const auto nanoseconds = parse_quantity(text, kNanosecondsIn)) {
     return Duration(*nanoseconds);
@@ -135,5 +145,6 @@ Expected<Mount> parse_mount(std::string_view text) {
 
 std::string_view name_of(Language language) { return first_name<Language>(kLanguages, language); }
 std::string_view name_of(Tier tier) { return first_name<Tier>(kTiers, tier); }
+std::string_view name_of(Accel accel) { return first_name<Accel>(kAccels, accel); }
 
 }  // namespace cloche

@@ -116,4 +116,17 @@ Expected<std::string> state_folder(const std::string& chosen, std::string_view p
   return (root / part).native();
 }
 
+Expected<std::string> cache_folder(const std::string& state_dir, std::string_view part) {
+  for (const auto& [variable, below] :
+       {std::pair("CLOCHE_CACHE_DIR", ""), std::pair("XDG_CACHE_HOME", "/cloche"),
+        std::pair("HOME", "/.cache/cloche")}) {
+    if (const std::string base = from_environment(variable); base.starts_with('/')) {
+      if (auto folder = state_folder(base + below, part)) {
+        return folder;
+      }
+    }
+  }
+  return state_folder(state_dir, part);
+}
+
 }  // namespace cloche

@@ -16,4 +16,8 @@ Expected<std::string> runtime_file(std::string_view name);
 /// The folder `part` of the state folder (`chosen`, or else the XDG one), made private to its user.
 Expected<std::string> state_folder(const std::string& chosen, std::string_view part);
 
+/// The same within $CLOCHE_CACHE_DIR, or else the XDG cache folder, for what can be made again.
+/// Where there is neither, it is within the state folder.
+Expected<std::string> cache_folder(const std::string& state_dir, std::string_view part);
+
 }  // namespace cloche

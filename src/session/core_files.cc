@@ -50,7 +50,6 @@ Expected<Value> Session::Core::request(std::string_view operation, Value argumen
   if (end.answer && paused) {
     sandbox.set_frozen(true);
   } else if (end.answer) {
-    sandbox.end_call();
   }
   if (named_) {
     named_->note_effects(end.partial.effects);

@@ -179,9 +179,6 @@ Expected<Result> Session::Core::drive(Call& call, Sandbox& sandbox) {
   } else {
     run.reset();
   }
-  if (survived && !paused) {
-    sandbox.end_call();
-  }
   if (!survived || !guest_.finish_call(result.usage, stopped)) {
     result.state = guest_.roll_back(before);
   }

@@ -43,8 +43,6 @@ class Sandbox {
   virtual void begin_call(std::uint32_t id, const CallBudget& budget) = 0;
   /// After the `result`, the session reads on until this holds.
   virtual bool settled() const { return true; }
-  /// Comes when the call is over and the guest lives on.
-  virtual void end_call() {}
   /// Takes a frame of the tier's own, from CLOCHE_FRAME_FIRST_TIER_TYPE up. An error ends the
   /// guest.
   virtual Expected<void> take_tier_frame(Frame& frame) = 0;

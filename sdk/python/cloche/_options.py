@@ -45,6 +45,8 @@ class Options(Limits, total=False):
 
     language: str | None
     tier: str | None
+    image: str | None
+    accel: str | None
     grace: Duration | None
     memory: Size | None
     disk: Size | None

@@ -34,6 +34,10 @@ export interface SessionOptions extends CallLimits {
   language?: Language | "py" | "js" | "ts" | "sh";
   /** "auto" is for `run` alone. */
   tier?: Tier | "auto";
+  /** The root file system of the gvisor and vm tiers, by its name in `cloche image list`. */
+  image?: string;
+  /** vm tier. "tcg" is emulation: slow, and not a boundary that QEMU supports for security. */
+  accel?: "kvm" | "tcg";
   /** How long a guest has to stop by itself before it is killed. */
   grace?: Duration;
   memory?: Size;

@@ -53,7 +53,9 @@ Expected<std::pair<std::string, std::string>> split_pair(std::string_view flag,
 std::vector<Flag> SessionFlags::flags() {
   return {
       {"-l,--language", "NAME", "python, javascript, typescript, micropython or bash", &language},
-      {"--tier", "TIER", "The kind of sandbox: wasm, jail or auto", &tier},
+      {"--tier", "TIER", "The kind of sandbox: wasm, jail, gvisor, vm or auto", &tier},
+      {"--image", "NAME", "The root file system of the gvisor and vm tiers", &image},
+      {"--accel", "NAME", "vm tier: kvm (default), or tcg for slow, insecure emulation", &accel},
       {"--timeout", "TIME", "Wall time of one call (default 30s)", &timeout},
       {"--cpu-time", "TIME", "CPU time of one call", &cpu_time},
       {"--fuel", "COUNT", "A deterministic instruction budget for one call (wasm)", &fuel},
@@ -78,6 +80,7 @@ std::vector<Flag> SessionFlags::flags() {
 Expected<Options> SessionFlags::to_options(Options options) const {
   CLOCHE_TRY(apply("--language", language, parse_language, options.language));
   CLOCHE_TRY(apply("--tier", tier, parse_tier, options.tier));
+  CLOCHE_TRY(apply("--accel", accel, parse_accel, options.accel));
   CLOCHE_TRY(apply("--timeout", timeout, parse_duration, options.timeout));
   CLOCHE_TRY(apply("--cpu-time", cpu_time, parse_duration, options.cpu_time));
   CLOCHE_TRY(apply("--fuel", fuel, parse_count<std::uint64_t>, options.fuel));
@@ -108,6 +111,7 @@ Expected<Options> SessionFlags::to_options(Options options) const {
     return fail("--session: the name is empty");
   }
   options.name = session.value_or(options.name);
+  options.image = image.value_or(options.image);
   options.state_dir = state_dir.value_or(options.state_dir);
   return options;
 }

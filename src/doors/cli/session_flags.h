@@ -12,7 +12,7 @@ namespace cloche::cli {
 /// The flags that every command with a sandbox shares, as they were typed.
 struct SessionFlags {
   std::optional<std::string> language, tier, timeout, cpu_time, fuel, memory, disk, processes,
-      max_output, session, state_dir;
+      max_output, session, state_dir, image, accel;
   std::vector<std::string> mounts, allow_hosts, secrets, env, packages;
 
   /// The flags point into this object.

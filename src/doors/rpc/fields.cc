@@ -86,6 +86,7 @@ Expected<void> convert(const Value& from, Size& to) { return parse(from, to.byte
 Expected<void> convert(const Value& from, Duration& to) { return parse(from, to, parse_duration); }
 Expected<void> convert(const Value& from, Language& to) { return parse(from, to, parse_language); }
 Expected<void> convert(const Value& from, Tier& to) { return parse(from, to, parse_tier); }
+Expected<void> convert(const Value& from, Accel& to) { return parse(from, to, parse_accel); }
 
 Expected<void> convert(Value from, Mount& to) {
   if (from.get<std::string>() != nullptr) {
@@ -137,6 +138,8 @@ Expected<void> convert(Value from, Options& to) {
   read_size("max_http_body", to.max_http_body);
   return fields.optional("language", to.language)
       .optional("tier", to.tier)
+      .optional("image", to.image)
+      .optional("accel", to.accel)
       .optional("timeout", to.timeout)
       .optional("cpu_time", to.cpu_time)
       .optional("fuel", to.fuel)

@@ -29,6 +29,7 @@ Expected<void> convert(const Value& from, Size& to);
 Expected<void> convert(const Value& from, Duration& to);
 Expected<void> convert(const Value& from, Language& to);
 Expected<void> convert(const Value& from, Tier& to);
+Expected<void> convert(const Value& from, Accel& to);
 Expected<void> convert(Value from, Mount& to);
 Expected<void> convert(Value from, Secret& to);
 /// Leaves the handler empty.

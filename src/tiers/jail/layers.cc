@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <set>
 
@@ -29,19 +28,6 @@ struct Recipe {
   std::string identity;
   Installer installer;
 };
-
-Expected<std::string> cache_folder(const Options& options) {
-  for (const auto& [variable, below] :
-       {std::pair("CLOCHE_CACHE_DIR", ""), std::pair("XDG_CACHE_HOME", "/cloche"),
-        std::pair("HOME", "/.cache/cloche")}) {
-    if (const char* base = ::secure_getenv(variable); base != nullptr && *base == '/') {
-      if (auto folder = state_folder(cat(base, below), "kernels")) {
-        return folder;
-      }
-    }
-  }
-  return state_folder(options.state_dir, "kernels");
-}
 
 /// Returns the layer's folder, having filled it if nobody has.
 Expected<std::string> provide(const std::string& store, Recipe recipe) {
@@ -141,7 +127,7 @@ Expected<RootEntry> ipython_layer(const Interpreter& python, const Options& opti
   std::vector<std::string>& arguments = recipe.installer.arguments;
   arguments.insert(arguments.end(), {"--require-hashes", "--only-binary=:all:", "--no-deps", "-r",
                                      cat(kGuestKernels, "/python/requirements.txt")});
-  const std::string store = CLOCHE_TAKE(cache_folder(options));
+  const std::string store = CLOCHE_TAKE(cache_folder(options.state_dir, "kernels"));
   return RootEntry{Kind::kReadable, std::string(kGuestIPython),
                    CLOCHE_TAKE(provide(store, std::move(recipe)))};
 }

@@ -1,0 +1,172 @@
+// A sandbox that many clients use at once: commands, files, interpreters and ports, side by side.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.h"
+#include "cloche/options.h"
+#include "cloche/result.h"
+
+namespace cloche {
+
+/// Things that happen in a guest, for one reader. It holds a bounded number of bytes.
+template <typename Event>
+class Feed {
+ public:
+  virtual ~Feed() = default;
+  /// Readable when `take` has something, or the feed has ended.
+  virtual int fd() const = 0;
+  /// Never waits. Once all has been taken from a feed that has ended, an error says why it did.
+  virtual Expected<std::vector<Event>> take() = 0;
+};
+
+struct TerminalSize {
+  std::uint16_t rows = 24;
+  std::uint16_t columns = 80;
+};
+
+struct CommandSpec {
+  std::vector<std::string> arguments;
+  std::map<std::string, std::string> env = {};
+  std::string directory = {};
+  /// False: standard input is empty.
+  bool takes_input = false;
+  std::optional<TerminalSize> terminal = {};
+  /// The caller's own name for it.
+  std::string tag = {};
+};
+
+struct RunningCommand {
+  std::uint32_t pid = 0;
+  CommandSpec spec;
+};
+
+struct CommandEvent {
+  enum class Kind : std::uint8_t { kStdout, kStderr, kTerminal, kExit };
+  Kind kind = Kind::kStdout;
+  std::string data = {};
+  /// For `kExit`, which comes last: as `waitpid` gives it.
+  int wait_status = 0;
+};
+
+struct FileStatus {
+  /// Absolute.
+  std::string path;
+  /// "file", "directory" or "symlink".
+  std::string type;
+  std::uint64_t size = 0;
+  std::uint32_t mode = 0;
+  /// In seconds since 1970.
+  double modified = 0;
+  std::string owner = {};
+  std::string group = {};
+  std::string link_target = {};
+};
+
+struct FileEvent {
+  enum class Kind : std::uint8_t { kCreate, kWrite, kRemove, kRename, kChmod };
+  Kind kind = Kind::kWrite;
+  /// Relative to the folder that is watched.
+  std::string name;
+};
+
+/// An interpreter with variables of its own.
+struct Context {
+  std::string id;
+  Language language = Language::kPython;
+  std::string directory;
+};
+
+struct ComputerUsage {
+  Duration cpu{};
+  std::uint64_t memory = 0;
+  std::uint64_t disk = 0;
+};
+
+/// Any thread may call any method, and no call waits for another but as it says. Relative paths
+/// start at /work. An error carries an errno: ENOTSUP where the tier cannot do the thing (the
+/// message names one that can), and EPIPE once the computer has ended.
+class Computer {
+ public:
+  static Expected<std::shared_ptr<Computer>> start(Options options);
+  /// A snapshot carries no authority, and must be of `options.tier`.
+  static Expected<std::shared_ptr<Computer>> restore(std::string_view snapshot, Options options);
+  virtual ~Computer() = default;
+
+  struct Started {
+    std::uint32_t pid = 0;
+    std::unique_ptr<Feed<CommandEvent>> events;
+  };
+  /// A command outlives its feeds. One that is not read holds the command up, and nothing else;
+  /// while it has none, its output is dropped.
+  virtual Expected<Started> spawn(CommandSpec spec) = 0;
+  virtual Expected<std::unique_ptr<Feed<CommandEvent>>> attach(std::uint32_t pid) = 0;
+  virtual Expected<std::vector<RunningCommand>> commands() = 0;
+  /// To its terminal if it has one. Waits while the command is far behind, unless `give_up`.
+  virtual Expected<void> send_input(std::uint32_t pid, std::string_view data,
+                                    const std::function<bool()>& give_up) = 0;
+  virtual Expected<void> close_input(std::uint32_t pid) = 0;
+  virtual Expected<void> signal(std::uint32_t pid, int number) = 0;
+  virtual Expected<void> resize(std::uint32_t pid, TerminalSize size) = 0;
+
+  virtual Expected<FileStatus> stat(std::string_view path) = 0;
+  virtual Expected<std::vector<FileStatus>> list(std::string_view path) = 0;
+  /// Fewer than `size` bytes only at the end of the file.
+  virtual Expected<std::string> read(std::string_view path, std::uint64_t offset,
+                                     std::uint32_t size) = 0;
+  /// At offset 0 it makes the file anew, and missing parent folders.
+  virtual Expected<void> write(std::string_view path, std::uint64_t offset,
+                               std::string_view data) = 0;
+  /// Makes parents too. EEXIST if it is there.
+  virtual Expected<void> make_directory(std::string_view path) = 0;
+  virtual Expected<void> move(std::string_view path, std::string_view to) = 0;
+  /// A file, or a folder with all that is in it.
+  virtual Expected<void> remove(std::string_view path) = 0;
+  /// Lasts as long as the feed.
+  virtual Expected<std::unique_ptr<Feed<FileEvent>>> watch(std::string_view path,
+                                                           bool recursive) = 0;
+
+  /// A stream socket that leads to this port on the guest's loopback, or ECONNREFUSED.
+  virtual Expected<Fd> connect(std::uint16_t port) = 0;
+
+  virtual Expected<Context> open_context(Language language, std::string_view directory) = 0;
+  /// The one context of this language that needs no opening. It starts on first use.
+  virtual Expected<Context> default_context(Language language) = 0;
+  virtual Expected<std::vector<Context>> contexts() = 0;
+  /// These two interrupt what runs in it. After a restart it has the same id and no variables.
+  virtual Expected<void> close_context(std::string_view id) = 0;
+  virtual Expected<void> restart_context(std::string_view id) = 0;
+
+  struct Cell {
+    std::string code;
+    /// For this cell alone.
+    std::map<std::string, std::string> env = {};
+    /// Of these it heeds the limits, `on_output`, `collect_output` and `should_interrupt`.
+    RunOptions options = {};
+    /// These two run on the calling thread. The first gets the cell's number in its context.
+    std::function<void(std::uint32_t)> on_start = {};
+    std::function<void(const Value& bundle, bool is_value_of_cell)> on_display = {};
+  };
+  /// Cells of one context queue. One that will not stop costs its context's variables, no more.
+  virtual Expected<Result> execute(std::string_view context, const Cell& cell) = 0;
+
+  /// With `memory`: processes, contexts and files. Without: the files alone, which every tier can
+  /// save. Connections to and from the guest may be cut.
+  virtual Expected<std::string> snapshot(bool memory) = 0;
+
+  virtual Expected<ComputerUsage> usage() = 0;
+  /// The options in force, with the tier's defaults filled in.
+  virtual const Options& options() const = 0;
+  virtual bool is_running() const = 0;
+  /// Ends it, and with it every call and feed.
+  virtual void close() = 0;
+};
+
+}  // namespace cloche

@@ -88,6 +88,9 @@ struct Options {
   /// the default one, which is built on first use.
   std::string image = {};
   Accel accel = Accel::kKvm;
+  /// With the default tier, a snapshot or a stored session runs in the tier that it was made in.
+  /// True makes that an error, for a caller that must not run anything else.
+  bool tier_is_fixed = false;
 };
 
 /// What differs from one call to the next.

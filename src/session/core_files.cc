@@ -49,7 +49,6 @@ Expected<Value> Session::Core::request(std::string_view operation, Value argumen
                     .drive();
   if (end.answer && paused) {
     sandbox.set_frozen(true);
-  } else if (end.answer) {
   }
   if (named_) {
     named_->note_effects(end.partial.effects);

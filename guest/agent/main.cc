@@ -15,6 +15,7 @@
 #include "commands.h"
 #include "files.h"
 #include "kernels.h"
+#include "waking.h"
 #include "wire/value_codec.h"
 
 namespace cloche::agent {
@@ -38,11 +39,15 @@ class Agent {
   Expected<int> serve() {
     while (!kernels_.crash() || !host_.flush()) {
       Poller poller;
-      poller.watch(child_signals_.get(), POLLIN);
-      poller.watch(streams_.size() < kMostStreams ? listener_.get() : -1, POLLIN);
-      kernels_.watch(poller);
+      if (!held_) {
+        poller.watch(child_signals_.get(), POLLIN);
+        poller.watch(streams_.size() < kMostStreams ? listener_.get() : -1, POLLIN);
+        kernels_.watch(poller);
+      }
       watch_channel(poller, host_);
-      streams_.watch(poller);
+      if (!held_) {
+        streams_.watch(poller);
+      }
       poller.wait();
 
       while (poller.ready(host_.fd())) {
@@ -51,6 +56,9 @@ class Agent {
           break;
         }
         CLOCHE_TRY(take(*frame));
+      }
+      if (held_) {
+        continue;
       }
       kernels_.pump(poller);
       streams_.pump(poller);
@@ -69,8 +77,12 @@ class Agent {
     if (Streams::is_stream_frame(frame)) {
       return streams_.take(frame);
     }
-    if (frame.type == CLOCHE_FRAME_FREEZE) {
-      signal_all_others(frame.id != 0 ? SIGSTOP : SIGCONT);
+    if (frame.type == CLOCHE_FRAME_FREEZE || frame.type == CLOCHE_FRAME_HOLD) {
+      (frame.type == CLOCHE_FRAME_HOLD ? held_ : frozen_) = frame.id != 0;
+      signal_all_others(held_ || frozen_ ? SIGSTOP : SIGCONT);
+      if (frame.type == CLOCHE_FRAME_HOLD && held_) {
+        host_.queue(frame.type, frame.id, {});
+      }
       return {};
     }
     const auto decode = [&] { return decode_value(frame.payload, kLargestMessage); };
@@ -100,6 +112,9 @@ class Agent {
     if (operation == "listen") {
       return listen(static_cast<std::uint16_t>(argument["port"].integer()));
     }
+    if (operation == "wake") {
+      return wake(argument);
+    }
     if (auto value = commands_.answer(operation, argument)) {
       return value;
     }
@@ -123,11 +138,21 @@ class Agent {
     return encode_failure({name != nullptr ? name : "EIO", encoded.error().message});
   }
 
+  Expected<Value> wake(const Value& argument) {
+    CLOCHE_TRY(refresh_kernel(argument));
+    streams_.forget_guest_streams();
+    listener_.reset();
+    update(environment_, argument["env"]);
+    kernels_.take({CLOCHE_FRAME_RESEED, 0, {}});
+    return Value();
+  }
+
   Expected<Value> listen(std::uint16_t port) {
     listener_.reset(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
     const int on = 1;
-    if (::setsockopt(listener_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+    if (::setsockopt(listener_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        ::setsockopt(listener_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
         ::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
         ::listen(listener_.get(), SOMAXCONN) != 0) {
       return errno_error("cannot listen on port ", port);
@@ -163,6 +188,9 @@ class Agent {
   /// Each connection to it becomes a stream to the host's proxy.
   Fd listener_;
   std::uint32_t last_stream_ = kFirstGuestStream;
+  bool frozen_ = false;
+  /// While the machine is being saved or restored, the agent only answers requests of its own.
+  bool held_ = false;
 };
 
 Expected<int> run() {

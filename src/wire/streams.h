@@ -31,6 +31,11 @@ class Streams {
   /// The same for both directions of a socket or a terminal, which is made non-blocking.
   void add(std::uint32_t id, Fd both);
 
+  /// Closes the streams that the guest opened, and tells the peer nothing: it has been replaced.
+  void forget_guest_streams() {
+    streams_.erase(streams_.lower_bound(kFirstGuestStream), streams_.end());
+  }
+
   bool has(std::uint32_t id) const { return streams_.contains(id); }
   /// Whether the peer may still send on this stream, or what it sent is not all written.
   bool receiving(std::uint32_t id) const;

@@ -20,6 +20,8 @@ namespace {
 constexpr std::size_t kMostConnections = 220;
 /// While one side is this far behind, the other is left to wait.
 constexpr std::size_t kLargestBacklog = 4 << 20;
+/// More than the windows of all connections hold.
+constexpr std::size_t kMostPostponed = 64 << 20;
 
 std::vector<std::string> texts_of(const Value& list) {
   std::vector<std::string> texts;
@@ -54,7 +56,9 @@ class Relay {
           host_.backlog() < kLargestBacklog && guest_.backlog() < kLargestBacklog;
       watch_channel(poller, host_, guest_.backlog() < kLargestBacklog);
       watch_channel(poller, guest_, hears_guest);
-      streams_.watch(poller);
+      if (!held_) {
+        streams_.watch(poller);
+      }
       poller.wait(is_behind_ && hears_guest ? std::optional(std::chrono::milliseconds(0))
                                             : std::nullopt);
       while (poller.ready(host_.fd())) {
@@ -63,9 +67,14 @@ class Relay {
           break;
         }
         guest_.queue(frame->type, frame->id, frame->payload);
+        if (frame->type == CLOCHE_FRAME_HOLD) {
+          CLOCHE_TRY(set_held(frame->id != 0));
+        }
       }
       CLOCHE_TRY(hear_guest());
-      streams_.pump(poller);
+      if (!held_) {
+        streams_.pump(poller);
+      }
     }
   }
 
@@ -78,13 +87,35 @@ class Relay {
         is_behind_ = false;
         break;
       }
-      if (frame->type == CLOCHE_FRAME_STREAM_OPEN) {
-        CLOCHE_TRY(open(frame->id));
-      } else if (Streams::is_stream_frame(*frame) && frame->id >= kFirstGuestStream) {
-        CLOCHE_TRY(streams_.take(*frame));
+      if (frame->type == CLOCHE_FRAME_STREAM_OPEN ||
+          (Streams::is_stream_frame(*frame) && frame->id >= kFirstGuestStream)) {
+        CLOCHE_TRY(take_own(*frame));
       } else {
         host_.queue(frame->type, frame->id, frame->payload);
       }
+    }
+    return {};
+  }
+
+  Expected<void> take_own(const Frame& frame) {
+    if (!held_) {
+      return frame.type == CLOCHE_FRAME_STREAM_OPEN ? open(frame.id) : streams_.take(frame);
+    }
+    postponed_bytes_ += sizeof frame + frame.payload.size();
+    if (postponed_bytes_ > kMostPostponed) {
+      return fail("the guest went on sending while it was held");
+    }
+    postponed_.push_back(frame);
+    return {};
+  }
+
+  /// A guest that is about to be saved must get no frame of ours, lest it be saved with half of
+  /// one.
+  Expected<void> set_held(bool held) {
+    held_ = held;
+    postponed_bytes_ = 0;
+    for (const Frame& frame : std::exchange(postponed_, {})) {
+      CLOCHE_TRY(take_own(frame));
     }
     return {};
   }
@@ -114,6 +145,9 @@ class Relay {
   std::atomic<std::size_t> connections_ = 0;
   /// Whether frames may be waiting in the guest's channel, which `poll` cannot see.
   bool is_behind_ = false;
+  bool held_ = false;
+  std::vector<Frame> postponed_;
+  std::size_t postponed_bytes_ = 0;
 };
 
 /// Returns only if it cannot start.

@@ -63,7 +63,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<Result> go_on(std::optional<bool> approve, const RunOptions& call);
   Call make_call(Sandbox& sandbox, const RunOptions& call);
   /// Drives the unfinished run to its end or to a pause, and settles the session's state.
-  Expected<Result> drive(Call& call, Sandbox& sandbox);
+  Expected<Result> drive(Call& call);
   /// The value that the guest answers with. The caller has the turn.
   Expected<Value> request(std::string_view operation, Value argument);
 

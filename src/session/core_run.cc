@@ -68,7 +68,7 @@ Expected<Result> Session::Core::run(std::string_view code, const RunOptions& cal
       begin(CLOCHE_FRAME_RUN, run_frame(code, call, life_ == Life::kOneCall), started));
   unfinished = std::move(started);
   Call driver = make_call(sandbox, call);
-  return drive(driver, sandbox);
+  return drive(driver);
 }
 
 Expected<Result> Session::Core::resume(std::optional<bool> approve, const RunOptions& call) {
@@ -136,7 +136,7 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
     driver.refuse(gate->call_id, {.message = cat("the call to ", gate->pending.tool, " was denied"),
                                   .hint = "A person refused it. Do not try it again unasked."});
   }
-  return drive(driver, sandbox);
+  return drive(driver);
 }
 
 Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call) {
@@ -152,7 +152,7 @@ Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call) {
                .recorder = named_.get()});
 }
 
-Expected<Result> Session::Core::drive(Call& call, Sandbox& sandbox) {
+Expected<Result> Session::Core::drive(Call& call) {
   std::optional<UnfinishedRun>& run = guest_.state().run;
   const CallLimits limits = run->left;
   const wasm::History::Mark before = run->before;

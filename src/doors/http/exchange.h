@@ -1,0 +1,99 @@
+// One HTTP request, and the ways to answer it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "broker/http/message.h"
+#include "cloche/error.h"
+
+namespace cloche::http {
+
+class RequestReader;
+
+struct Refusal {
+  int status = 400;
+  std::string reason;
+  Headers headers = {};
+};
+
+/// The target of a request up to its query, as it was sent.
+std::string_view path_of(const HttpRequest& request);
+/// The first value of `name` in "a=1&b=2", decoded as a form's is.
+std::optional<std::string> form_value(std::string_view form, std::string_view name);
+/// The same within the query of a request.
+std::optional<std::string> query_value(const HttpRequest& request, std::string_view name);
+/// Turns "%41" into "A", and "+" into a space.
+std::string form_decode(std::string_view text);
+
+/// Answer with one of `respond`; `begin_stream` and then `write`; or `take_over`. It is for the
+/// connection's own thread.
+class Exchange {
+ public:
+  enum class Woken : std::uint8_t { kReadable, kTimedOut, kClientGone };
+
+  Exchange(int socket, RequestReader& reader) : socket_(socket), reader_(reader) {}
+
+  /// Its body is empty unless the server, or `read_whole_body`, has put it there.
+  const HttpRequest& request() const;
+  /// The value of the request's header with this lower-case name, or nothing.
+  std::string_view header(std::string_view name) const;
+
+  /// Waits for the next piece of the body, which is free of chunk framing and of gzip and lasts
+  /// until the next call. Empty at the end. An error's `system_code` is the status to answer with:
+  /// 400, 408, 413 (over the server's limit, before or after gzip) or 415.
+  Expected<std::string_view> read();
+  /// Puts the rest of the body in `request().body`. Errors are as above, with a further limit.
+  Expected<void> read_whole_body(std::uint64_t limit);
+  /// For a body that may rightly pause, such as a command's input. By default `read` gives a client
+  /// 60 s for each piece.
+  void set_read_patience(std::chrono::milliseconds patience);
+
+  void respond(const HttpResponse& response);
+  /// Sends the head at once. The body is chunked unless it has a `length`; if fewer bytes than that
+  /// are written, the connection closes.
+  void begin_stream(const Headers& headers, std::optional<std::uint64_t> length = std::nullopt,
+                    int status = 200);
+  /// False if the client has gone, or has read nothing for 30 s.
+  bool write(std::string_view data);
+  /// Closes the connection without ending the stream, so that the client sees it was cut short.
+  void abort() { broken_ = true; }
+
+  /// Waits until `fd` (-1 for none) can be read. A server that is stopping counts as a client that
+  /// has gone.
+  Woken wait(int fd, std::chrono::milliseconds patience);
+  /// Never waits.
+  bool client_has_gone() { return wait(-1, {}) == Woken::kClientGone; }
+
+  struct Raw {
+    /// Blocking, with a 30 s limit on a send. Any thread may use it until the handler returns, and
+    /// the server then closes it. A server that is stopping shuts it down.
+    int socket = -1;
+    /// What has been received beyond the head, as it was sent. It goes before the socket's bytes.
+    std::string unread;
+  };
+  /// Leaves HTTP, with nothing sent. Call it before any `read`.
+  Raw take_over();
+
+  /// What has been answered: 0 for nothing yet, and 101 after `take_over`.
+  int status() const { return status_; }
+  /// Ends a stream. False if the connection can take no other request.
+  bool finish();
+
+ private:
+  void send(std::string_view bytes);
+  std::string head(int status, const Headers& headers, std::string_view framing);
+
+  int socket_;
+  RequestReader& reader_;
+  int status_ = 0;
+  bool chunked_ = false;
+  std::uint64_t bytes_owed_ = 0;
+  bool last_ = false;
+  bool broken_ = false;
+};
+
+}  // namespace cloche::http

@@ -1,0 +1,33 @@
+// JSON-RPC over WebSocket, for clients that the operator's policy binds.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cloche/options.h"
+#include "doors/http/exchange.h"
+
+namespace cloche::rpc {
+
+struct RemotePolicy {
+  /// The operator's flags, with no tier's defaults filled in: the default, and the most allowed.
+  Options options;
+  /// Those that a client may choose, starting with the default.
+  std::vector<Tier> tiers;
+  /// Those that a client may choose beside the one in `options`.
+  std::vector<std::string> images;
+  /// The largest message that a client may send.
+  std::uint64_t max_request = 0;
+  /// Counts a session with these resolved options against the server's caps for as long as the
+  /// result lives. Beyond a cap it is an error with the code EAGAIN. Any thread may call it.
+  std::function<Expected<std::shared_ptr<void>>(const Options&)> reserve;
+};
+
+/// Answers a request for /rpc that has shown the key, from the WebSocket handshake on. Returns when
+/// the socket has ended and its sessions are closed.
+void serve_remote(http::Exchange& exchange, const RemotePolicy& policy);
+
+}  // namespace cloche::rpc

@@ -13,8 +13,11 @@ namespace cloche {
 /// `kLenient` also takes comments and trailing commas, as editors save them.
 enum class JsonDialect : std::uint8_t { kStrict, kLenient };
 
-/// Skips a BOM. An integer beyond 64 bits becomes a `bigint`. Nesting beyond 256 is an error.
-Expected<Value> parse_json(std::string_view text, JsonDialect dialect = JsonDialect::kStrict);
+constexpr std::size_t kMaxJsonDepth = 256;
+
+/// Skips a BOM. An integer beyond 64 bits becomes a `bigint`. Deeper nesting is an error.
+Expected<Value> parse_json(std::string_view text, JsonDialect dialect = JsonDialect::kStrict,
+                           std::size_t max_depth = kMaxJsonDepth);
 
 /// Whether JSON holds `value` exactly: no bytes, NaN, infinity, keys other than text, or tags other
 /// than `bigint`.

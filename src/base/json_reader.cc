@@ -9,11 +9,11 @@
 namespace cloche {
 namespace {
 
-constexpr std::size_t kMaxDepth = 256;
-
 /// Builds a `Value` from the parser's events.
 class Builder {
  public:
+  explicit Builder(std::size_t max_depth) : max_depth_(max_depth) {}
+
   bool null() { return add({}); }
   bool boolean(bool flag) { return add(flag); }
   bool number_integer(std::int64_t number) { return add(number); }
@@ -61,8 +61,8 @@ class Builder {
     return true;
   }
   bool open(Value container) {
-    if (open_.size() == kMaxDepth) {
-      problem_ = cat("it nests more than ", kMaxDepth, " deep");
+    if (open_.size() == max_depth_) {
+      problem_ = cat("it nests more than ", max_depth_, " deep");
       return false;
     }
     open_.push_back(std::move(container));
@@ -74,6 +74,7 @@ class Builder {
     return add(std::move(finished));
   }
 
+  std::size_t max_depth_;
   std::vector<Value> open_;
   Value root_;
   std::string problem_;
@@ -109,14 +110,14 @@ std::string without_trailing_commas(std::string_view original) {
 
 }  // namespace
 
-Expected<Value> parse_json(std::string_view text, JsonDialect dialect) {
+Expected<Value> parse_json(std::string_view text, JsonDialect dialect, std::size_t max_depth) {
   const bool lenient = dialect == JsonDialect::kLenient;
   std::string repaired;
   if (lenient) {
     repaired = without_trailing_commas(text);
     text = repaired;
   }
-  Builder builder;
+  Builder builder(max_depth);
   if (!nlohmann::json::sax_parse(text, &builder, nlohmann::json::input_format_t::json,
                                  /*strict=*/true, /*ignore_comments=*/lenient)) {
     return fail("invalid JSON: ", builder.problem());

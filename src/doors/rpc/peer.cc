@@ -9,6 +9,9 @@
 namespace cloche::rpc {
 namespace {
 
+/// What a request costs while it waits, beyond its own bytes.
+constexpr std::uint64_t kRequestAllowance = 1024;
+
 /// An initializer list would copy the content, which may be large.
 Value envelope(Value::Map head, std::string_view key, Value content) {
   head.insert(head.begin(), {"jsonrpc", "2.0"});
@@ -74,6 +77,8 @@ Fault closed_fault() { return {kClosed, "the other side has closed the connectio
 
 struct Request::State {
   Value id;
+  /// Holds the charge for the request's message.
+  std::function<void(Value)> source;
   std::mutex mutex;
   /// Empty once the request has been answered.
   std::function<void(Outcome, bool cancelled)> finish;
@@ -128,14 +133,22 @@ void Peer::handle(std::string method, Handler handler) {
   handlers_.insert_or_assign(std::move(method), std::move(handler));
 }
 
+std::shared_ptr<Peer> Peer::charge(std::uint64_t bytes) {
+  backlog_ += bytes;
+  return {this, [self = shared_from_this(), bytes](Peer*) { self->backlog_ -= bytes; }};
+}
+
 void Peer::receive(std::string_view message) {
   auto parsed = parse_json(message);
   if (!parsed) {
     setup_.send(write_json(response({}, Fault{kParseError, parsed.error().message})));
+  } else if (parsed->items().size() > setup_.max_batch) {
+    refuse(cat("a batch may hold at most ", setup_.max_batch, " messages"));
   } else if (!parsed->items().empty()) {
-    receive_batch(std::move(*parsed->get<Value::List>()));
+    receive_batch(std::move(*parsed->get<Value::List>()), message.size());
   } else {
-    receive_one(*std::move(parsed), [self = shared_from_this()](const Value& reply) {
+    const auto self = charge(message.size() + kRequestAllowance);
+    receive_one(*std::move(parsed), [self](const Value& reply) {
       if (!reply.is_null()) {
         self->setup_.send(write_json(reply));
       }
@@ -147,7 +160,7 @@ void Peer::refuse(std::string_view reason) const {
   setup_.send(write_json(response({}, Fault{kInvalidRequest, std::string(reason)})));
 }
 
-void Peer::receive_batch(Value::List messages) {
+void Peer::receive_batch(Value::List messages, std::size_t size) {
   struct Batch {
     std::mutex mutex;
     std::size_t unfinished = 0;
@@ -155,7 +168,8 @@ void Peer::receive_batch(Value::List messages) {
   };
   const auto batch = std::make_shared<Batch>();
   batch->unfinished = messages.size();
-  const Respond collect = [self = shared_from_this(), batch](Value reply) {
+  const auto self = charge(size + (messages.size() * kRequestAllowance));
+  const Respond collect = [self, batch](Value reply) {
     const std::lock_guard lock(batch->mutex);
     if (!reply.is_null()) {
       batch->replies.push_back(std::move(reply));
@@ -189,6 +203,7 @@ void Peer::receive_one(Value message, const Respond& respond) {
 void Peer::dispatch(const std::string& method, const Value& id, Value params,
                     const Respond& respond) {
   const Request request(std::make_shared<Request::State>());
+  request.state_->source = respond;
   if (id.is_null()) {
     respond({});
   } else {

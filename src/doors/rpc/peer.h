@@ -1,6 +1,7 @@
 // One end of a JSON-RPC 2.0 conversation, over any transport that carries whole messages.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -74,6 +75,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
     bool answers_cancelled = true;
     /// The id of our first request. Peers that share a conversation each take a range.
     std::int64_t first_id = 1;
+    /// A longer batch is refused whole. Its answers are held until the last one is there.
+    std::size_t max_batch = 100'000;
   };
 
   static std::shared_ptr<Peer> create(Setup setup);
@@ -85,6 +88,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void receive(std::string_view message);
   /// Answers a message that the transport could not pass on, such as one that is too long.
   void refuse(std::string_view reason) const;
+  /// The size of the messages whose `Request`s are still held, with an allowance for each.
+  std::uint64_t backlog() const { return backlog_; }
 
   void notify(std::string_view method, Value params) const;
   /// `done` runs exactly once, on any thread. Returns the id, for `cancel`.
@@ -103,7 +108,9 @@ class Peer : public std::enable_shared_from_this<Peer> {
   using Respond = std::function<void(Value)>;
 
   explicit Peer(Setup setup) : setup_(std::move(setup)) {}
-  void receive_batch(Value::List messages);
+  /// Adds to the backlog for as long as the result lives. It keeps this peer alive too.
+  std::shared_ptr<Peer> charge(std::uint64_t bytes);
+  void receive_batch(Value::List messages, std::size_t size);
   void receive_one(Value message, const Respond& respond);
   void dispatch(const std::string& method, const Value& id, Value params, const Respond& respond);
   void cancel_incoming(const Value& id);
@@ -113,6 +120,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   const Setup setup_;
   std::map<std::string, Handler> handlers_;
 
+  std::atomic<std::uint64_t> backlog_ = 0;
   std::mutex mutex_;
   /// By the JSON of the id.
   std::map<std::string, Request> incoming_;

@@ -11,6 +11,22 @@ std::string text_of(const Value& value) {
   return content != nullptr ? content->data : std::string();
 }
 
+Value list_of(const std::vector<std::string>& texts) {
+  Value::List list;
+  for (const std::string& text : texts) {
+    list.push_back(bytes(text));
+  }
+  return list;
+}
+
+std::vector<std::string> texts_of(const Value& list) {
+  std::vector<std::string> texts;
+  for (const Value& item : list.items()) {
+    texts.push_back(text_of(item));
+  }
+  return texts;
+}
+
 }  // namespace
 
 Value to_value(const RootEntry& entry) {
@@ -24,10 +40,6 @@ Value to_value(const JailPlan& plan) {
   for (const RootEntry& entry : plan.root) {
     root.push_back(to_value(entry));
   }
-  Value::List keep_absent;
-  for (const std::string& path : plan.keep_absent) {
-    keep_absent.push_back(bytes(path));
-  }
   return Value::Map{{"root", std::move(root)},
                     {"directory", bytes(plan.directory)},
                     {"keep_user", plan.keep_user},
@@ -35,7 +47,9 @@ Value to_value(const JailPlan& plan) {
                     {"disk", plan.disk},
                     {"processes", plan.processes},
                     {"cgroup", bytes(plan.cgroup)},
-                    {"keep_absent", std::move(keep_absent)}};
+                    {"keep_absent", list_of(plan.keep_absent)},
+                    {"command", list_of(plan.command)},
+                    {"environment", list_of(plan.environment)}};
 }
 
 RootEntry root_entry_from(const Value& value) {
@@ -49,12 +63,12 @@ JailPlan jail_plan_from(const Value& value) {
                 .memory = static_cast<std::uint64_t>(value["memory"].integer()),
                 .disk = static_cast<std::uint64_t>(value["disk"].integer()),
                 .processes = static_cast<std::uint32_t>(value["processes"].integer()),
-                .cgroup = text_of(value["cgroup"])};
+                .cgroup = text_of(value["cgroup"]),
+                .keep_absent = texts_of(value["keep_absent"]),
+                .command = texts_of(value["command"]),
+                .environment = texts_of(value["environment"])};
   for (const Value& entry : value["root"].items()) {
     plan.root.push_back(root_entry_from(entry));
-  }
-  for (const Value& path : value["keep_absent"].items()) {
-    plan.keep_absent.push_back(text_of(path));
   }
   return plan;
 }

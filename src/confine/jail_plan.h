@@ -49,6 +49,10 @@ struct JailPlan {
   std::string cgroup = {};
   /// Paths of the host that do not exist, and are to be renamed if they do when the jail ends.
   std::vector<std::string> keep_absent = {};
+  /// Init's arguments, of which the first is its path in the jail. Empty: it is `kJailInitProgram`.
+  std::vector<std::string> command = {};
+  /// Init's variables, as "NAME=value".
+  std::vector<std::string> environment = {};
 };
 
 Value to_value(const RootEntry& entry);
@@ -56,15 +60,17 @@ Value to_value(const JailPlan& plan);
 RootEntry root_entry_from(const Value& value);
 JailPlan jail_plan_from(const Value& value);
 
-/// The monitor's descriptors. The guest's init gets the first four.
+/// The monitor's descriptors. The guest's init gets the first four, and all from `kJailFirstExtra`.
 inline constexpr int kJailChannel = 3;
 inline constexpr int kJailControl = 4;
 inline constexpr int kJailInitProgram = 5;
+inline constexpr int kJailFirstExtra = 6;
 
 /// Frames on `kJailControl`. The monitor answers each with a map, in a frame of the same type,
 /// which holds `error` if it failed.
 enum JailControl : std::uint32_t {
-  /// A plan. The answer has `limiter`.
+  /// Has the `plan`, the `name` of `kJailInitProgram`, and `extras`, the number of further
+  /// descriptors. The answer has `limiter` and `init`, a process id.
   kJailStart = 1,
   /// The answer has `cpu_ns` and `peak_memory`.
   kJailUsage,

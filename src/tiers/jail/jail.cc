@@ -32,28 +32,34 @@ JailPlan plan_limits(const Options& options) {
 }
 
 Expected<std::unique_ptr<Jail>> Jail::start(const JailPlan& plan, Fd channel,
-                                            std::array<int, 3> standard_streams) {
+                                            std::array<int, 3> standard_streams,
+                                            const JailInit& init) {
   if (plan.memory < kLeastMemory) {
     return fail("a jail needs a memory limit of at least ", describe_size(kLeastMemory));
   }
   const std::string program = CLOCHE_TAKE(runtime_file("cloche-jail"));
-  const std::string agent_path = CLOCHE_TAKE(runtime_file("cloche-agent"));
-  const Fd agent = CLOCHE_TAKE(open_file(agent_path, O_PATH));
+  const std::string init_path = CLOCHE_TAKE(runtime_file(init.program));
+  const Fd init_program = CLOCHE_TAKE(open_file(init_path, O_PATH));
   const Fd null = CLOCHE_TAKE(open_file("/dev/null", O_RDWR));
   auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
 
-  std::vector<int> descriptors(kJailInitProgram + 1);
+  std::vector<int> descriptors(kJailFirstExtra);
   for (std::size_t stream = 0; stream < standard_streams.size(); ++stream) {
     descriptors[stream] = standard_streams[stream] < 0 ? null.get() : standard_streams[stream];
   }
   descriptors[kJailChannel] = channel.get();
   descriptors[kJailControl] = theirs.get();
-  descriptors[kJailInitProgram] = agent.get();
+  descriptors[kJailInitProgram] = init_program.get();
+  descriptors.insert(descriptors.end(), init.descriptors.begin(), init.descriptors.end());
   Process monitor = CLOCHE_TAKE(Process::start({{program}, {}, descriptors}));
   theirs.reset();
 
   std::unique_ptr<Jail> jail(new Jail(plan, std::move(monitor), std::move(ours)));
-  jail->limiter_ = CLOCHE_TAKE(jail->ask(kJailStart, to_value(plan)))["limiter"].text();
+  const Value request = Value::Map{
+      {"plan", to_value(plan)}, {"name", init.program}, {"extras", init.descriptors.size()}};
+  const Value started = CLOCHE_TAKE(jail->ask(kJailStart, request));
+  jail->limiter_ = started["limiter"].text();
+  jail->init_pid_ = static_cast<pid_t>(started["init"].integer());
   return jail;
 }
 
@@ -133,6 +139,7 @@ Jail::Ending Jail::read_ending(const Value& report) const {
     ending.death.message = cat("the jail went over its limit of ", process_limit_,
                                " processes and threads (", limiter_, ")");
   } else {
+    ending.wait_status = status;
     ending.death.message = passed_on > 0 ? cat("the kernel ", describe_wait_status(passed_on))
                                          : cat("the jail's init ", describe_wait_status(status));
   }

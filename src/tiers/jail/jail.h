@@ -15,8 +15,15 @@ namespace cloche {
 /// A plan with the limits of `options`, or else the tier's defaults, and no files yet.
 JailPlan plan_limits(const Options& options);
 
-/// The host's hold on one jail, whose init is the guest agent. Destroying it ends every process in
-/// the jail, and waits for that.
+/// The first process of a jail.
+struct JailInit {
+  /// One of Cloche's own programs, unless `JailPlan::command` names another.
+  std::string_view program = "cloche-agent";
+  /// It gets these too, numbered from `kJailFirstExtra`. All must be open.
+  std::vector<int> descriptors = {};
+};
+
+/// The host's hold on one jail. Destroying it ends every process in the jail, and waits for that.
 class Jail {
  public:
   struct Usage {
@@ -28,15 +35,20 @@ class Jail {
     Death death;
     /// Those of `JailPlan::keep_absent` that the guest had made.
     std::vector<std::string> renamed = {};
+    /// Init's, as `waitpid` gives it. Empty if a limit ended the jail, or its monitor failed.
+    std::optional<int> wait_status = {};
   };
 
-  /// The agent speaks on `channel`. Where `standard_streams` has -1, it gets /dev/null.
+  /// Init speaks on `channel`. Where `standard_streams` has -1, it gets /dev/null.
   static Expected<std::unique_ptr<Jail>> start(const JailPlan& plan, Fd channel,
-                                               std::array<int, 3> standard_streams = {-1, -1, -1});
+                                               std::array<int, 3> standard_streams = {-1, -1, -1},
+                                               const JailInit& init = {});
   ~Jail();
 
   /// How memory and processes are limited: "cgroup v2", "cgroup v1" or "sampling".
   const std::string& limiter() const { return limiter_; }
+  /// As this process sees it.
+  pid_t init_pid() const { return init_pid_; }
   /// Since the start, as measured from outside.
   Usage usage();
   /// Shows `entry` over a folder that the jail has.
@@ -59,6 +71,7 @@ class Jail {
   Process monitor_;
   Channel control_;
   std::string limiter_;
+  pid_t init_pid_ = -1;
   Usage usage_;
   std::optional<Ending> ending_;
 };

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -47,9 +48,20 @@ Expected<Fd> watch_signals() {
   return fd;
 }
 
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
 class Monitor {
  public:
-  Monitor(Channel& host, JailPlan plan) : host_(host), plan_(std::move(plan)), user_(plan_) {}
+  Monitor(Channel& host, const Value& request)
+      : host_(host),
+        plan_(jail_plan_from(request["plan"])),
+        init_name_(request["name"].text()),
+        past_extras_(kJailFirstExtra + static_cast<int>(request["extras"].integer())),
+        user_(plan_) {}
 
   Expected<Value> start() {
     limiter_ = CLOCHE_TAKE(choose_limiter(plan_));
@@ -66,6 +78,9 @@ class Monitor {
     }
     theirs.reset();
     ::close_range(STDIN_FILENO, kJailChannel, 0);
+    for (int extra = kJailFirstExtra; extra < past_extras_; ++extra) {
+      ::close(extra);
+    }
     if (const auto mapped = user_.map(init_.pid()); !mapped) {
       return explain_namespace_failure(mapped.error());
     }
@@ -76,7 +91,7 @@ class Monitor {
       return Error{complaint.data()};
     }
     CLOCHE_TRY(limiter_->observe(init_.pid()));
-    return Value::Map{{"limiter", limiter_->name()}};
+    return Value::Map{{"limiter", limiter_->name()}, {"init", init_.pid()}};
   }
 
   /// Returns when the jail is to end.
@@ -122,12 +137,18 @@ class Monitor {
     const std::string_view filter =
         limiter_->sees_all_memory() ? kFilterWithCgroup : kFilterWithoutCgroup;
     CLOCHE_TRY(confine_jail(plan_, user_, *limiter_, sources, filter, monitor));
-    if (::close_range(kJailChannel + 1, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
+    if (::close_range(kJailControl, kJailInitProgram, CLOSE_RANGE_CLOEXEC) != 0 ||
+        ::close_range(past_extras_, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
       return errno_error("cannot close the monitor's descriptors");
     }
-    std::array<char*, 2> arguments{const_cast<char*>("cloche-agent"), nullptr};
-    ::execveat(kJailInitProgram, "", arguments.data(), &arguments[1], AT_EMPTY_PATH);
-    return errno_error("cannot start the guest agent");
+    const std::vector<char*> environment = c_strings(plan_.environment);
+    if (!plan_.command.empty()) {
+      ::execve(plan_.command[0].c_str(), c_strings(plan_.command).data(), environment.data());
+      return errno_error("cannot start ", quote(plan_.command[0]), " in a jail");
+    }
+    std::array<char*, 2> arguments{init_name_.data(), nullptr};
+    ::execveat(kJailInitProgram, "", arguments.data(), environment.data(), AT_EMPTY_PATH);
+    return errno_error("cannot start ", init_name_);
   }
 
   bool must_end(const Fd& signals) const {
@@ -165,6 +186,8 @@ class Monitor {
 
   Channel& host_;
   JailPlan plan_;
+  std::string init_name_;
+  int past_extras_;
   JailUser user_;
   std::string_view exceeded_;
   // In this order, so that the processes go before their cgroups.
@@ -176,8 +199,7 @@ Expected<void> run() {
   const Fd signals = CLOCHE_TAKE(watch_signals());
   Channel host(Fd(kJailControl), kLargestMessage);
   const Frame request = CLOCHE_TAKE(host.receive_until(Clock::now() + std::chrono::minutes(1)));
-  Monitor monitor(host,
-                  jail_plan_from(CLOCHE_TAKE(decode_value(request.payload, kLargestMessage))));
+  Monitor monitor(host, CLOCHE_TAKE(decode_value(request.payload, kLargestMessage)));
   const Expected<Value> started = monitor.start();
   monitor.answer(kJailStart, started);
   CLOCHE_TRY(started);

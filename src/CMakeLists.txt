@@ -16,7 +16,7 @@ target_include_directories(
                      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(cloche-base PUBLIC cxx_std_20)
 target_link_libraries(cloche-base PUBLIC Threads::Threads
-                      PRIVATE ${CLOCHE_CRYPTO} ${CLOCHE_SECCOMP}
+                      PRIVATE ${CLOCHE_CRYPTO} ${CLOCHE_SECCOMP} ${CLOCHE_ZSTD}
                               $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE base/paths.cc PROPERTY COMPILE_DEFINITIONS
              CLOCHE_INSTALLED_RUNTIME_DIR="${CMAKE_INSTALL_PREFIX}/libexec/cloche")
@@ -25,7 +25,7 @@ file(GLOB sources CONFIGURE_DEPENDS broker/*.cc broker/*/*.cc session/*.cc sessi
      tiers/*.cc tiers/*/*.cc)
 add_library(cloche STATIC ${sources})
 add_library(cloche::cloche ALIAS cloche)
-target_link_libraries(cloche PUBLIC cloche-base PRIVATE ${SQLite3_LIBRARIES} ${CLOCHE_ZSTD})
+target_link_libraries(cloche PUBLIC cloche-base PRIVATE ${SQLite3_LIBRARIES})
 set_property(SOURCE session/version.cc PROPERTY COMPILE_DEFINITIONS
              CLOCHE_VERSION="${PROJECT_VERSION}")
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <vector>
 
+#include "base/compression.h"
 #include "base/crypto.h"
 #include "base/errors.h"
-#include "session/store/compression.h"
 #include "tiers/wasm/image.h"
 #include "wire/bytes.h"
 

@@ -7,10 +7,10 @@
 #include <ctime>
 #include <thread>
 
+#include "base/compression.h"
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "base/paths.h"
-#include "session/store/compression.h"
 #include "session/store/snapshot.h"
 
 namespace cloche {

@@ -7,11 +7,9 @@
 #include "broker/proxy/proxy.h"
 #include "tiers/jail/jail.h"
 #include "tiers/native/environment.h"
+#include "tiers/native/programs.h"
 
 namespace cloche {
-
-/// Where a jail shows the kernels that come with Cloche.
-inline constexpr std::string_view kGuestKernels = "/opt/cloche/kernels";
 
 /// A jail, the channel to its agent, and the proxy on that channel if any host is allowed.
 struct AgentJail {

@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "tiers/jail/layers.h"
 #include "tiers/jail/system_root.h"
+#include "tiers/native/agent_sandbox.h"
 #include "tiers/native/requests.h"
 
 namespace cloche {
@@ -15,31 +16,11 @@ using Kind = RootEntry::Kind;
 /// Imports that are asked for may be slow, and the machine busy.
 constexpr auto kLongestStart = std::chrono::minutes(2);
 
-class JailSandbox final : public Sandbox {
+class JailSandbox final : public AgentSandbox {
  public:
   explicit JailSandbox(AgentJail running) : running_(std::move(running)) {}
 
   Channel& channel() override { return running_.channel; }
-  void begin_call(std::uint32_t /*id*/, const CallBudget& /*budget*/) override {
-    if (std::exchange(frozen_, false)) {
-      tell(CLOCHE_FRAME_FREEZE, 0);
-    }
-  }
-  Expected<void> take_tier_frame(Frame& frame) override {
-    return fail("it sent a frame of type ", frame.type);
-  }
-
-  void interrupt(std::uint32_t id) override {
-    if (std::exchange(interrupted_, id) != id) {
-      tell(CLOCHE_FRAME_INTERRUPT, id);
-    }
-  }
-  /// The agent answers requests for files by itself, so only a resumed call thaws the rest.
-  void set_frozen(bool frozen) override {
-    if (frozen && !std::exchange(frozen_, true)) {
-      tell(CLOCHE_FRAME_FREEZE, 1);
-    }
-  }
   Death kill() override { return running_.jail->end().death; }
 
   Duration cpu_time() override { return running_.jail->usage().cpu; }
@@ -52,14 +33,7 @@ class JailSandbox final : public Sandbox {
   }
 
  private:
-  void tell(std::uint32_t type, std::uint32_t id) {
-    running_.channel.queue(type, id, {});
-    running_.channel.flush();
-  }
-
   AgentJail running_;
-  std::uint32_t interrupted_ = 0;
-  bool frozen_ = false;
 };
 
 /// A bash session gets the kernel's Python only if it may want pip, since that takes a download.
@@ -77,17 +51,6 @@ Expected<Interpreter> interpreter_for(const Options& options) {
     return find_node();
   }
   return uses_python(options) ? find_python() : Interpreter{};
-}
-
-/// Null for bash, which the agent itself knows how to run.
-Value kernel_command(Language language, const std::string& program) {
-  if (uses_node(language)) {
-    // Without the first flag, Node aborts when an interrupt cuts a callback short.
-    return Value::List{program, "--no-force-async-hooks-checks", "--experimental-vm-modules",
-                       cat(kGuestKernels, "/node/kernel.cjs")};
-  }
-  return language == Language::kBash ? Value()
-                                     : Value::List{program, cat(kGuestKernels, "/python/start.py")};
 }
 
 Expected<AgentJail::Launch> plan_session(const Options& options, const Interpreter& interpreter) {

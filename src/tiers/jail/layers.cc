@@ -21,7 +21,6 @@ namespace fs = std::filesystem;
 using Kind = RootEntry::Kind;
 
 constexpr std::string_view kOutput = "/opt/cloche/output";
-constexpr std::uint64_t kLargestArchive = std::uint64_t{1} << 30;
 
 struct Recipe {
   /// All that decides the content.
@@ -67,35 +66,21 @@ std::vector<std::string> pip_install(const Interpreter& python) {
           "--target",       std::string(kOutput)};
 }
 
-bool is_archive(const std::string& spec) {
-  return spec.find("://") == std::string::npos &&
-         std::ranges::any_of(std::array{".whl", ".tar.gz", ".tgz", ".zip"},
-                             [&](const char* ending) { return spec.ends_with(ending); });
-}
-
 /// Adds `spec` to the installer's command, and returns what tells it from other packages.
 Expected<std::string> add_package(const std::string& spec, Installer& installer) {
-  if (spec.empty() || spec.starts_with('-') || printable(spec) != spec) {
-    return fail("the package ", quote(spec),
-                " is neither a requirement nor the path of an archive");
-  }
-  if (!is_archive(spec)) {
+  const PackageSpec package = CLOCHE_TAKE(PackageSpec::parse(spec));
+  if (package.archive_name.empty()) {
     installer.arguments.push_back(spec);
-    return spec;
+    return package.identity;
   }
-  const std::string name = fs::path(spec).filename();
-  const Mount file{spec, cat("/opt/cloche/archives/", installer.arguments.size(), '/', name)};
+  const Mount file{
+      spec, cat("/opt/cloche/archives/", installer.arguments.size(), '/', package.archive_name)};
   installer.launch.plan.root.push_back(CLOCHE_TAKE(entry_for(file, "/")));
   installer.arguments.push_back(file.guest);
-  const std::string content = CLOCHE_TAKE(read_file(spec, kLargestArchive));
-  return cat(name, ' ', sha256(content));
+  return package.identity;
 }
 
 }  // namespace
-
-bool uses_node(Language language) {
-  return language == Language::kJavaScript || language == Language::kTypeScript;
-}
 
 Expected<AgentJail::Launch> launch_for(const Options& options, const Interpreter& interpreter) {
   const std::string home = "/home/user";

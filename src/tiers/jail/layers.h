@@ -21,6 +21,4 @@ Expected<RootEntry> ipython_layer(const Interpreter& python, const Options& opti
 /// else for pip. They are kept in the state folder.
 Expected<RootEntry> package_layer(const Options& options);
 
-bool uses_node(Language language);
-
 }  // namespace cloche

@@ -24,6 +24,8 @@ struct SavedMachine {
   std::map<std::string, Fd> files;
   /// By role. "image" is the root file system.
   std::map<std::string, Part> parts;
+  /// A JSON map of what is installed in the guest. It is `MachineSandbox`'s, not the tier's.
+  Value contents = {};
 };
 
 /// A computer with a kernel of its own. In it the agent is root and process 1, in /work, with

@@ -5,13 +5,13 @@
 #include <memory>
 
 #include "tiers/machine/machine.h"
-#include "tiers/sandbox.h"
+#include "tiers/native/agent_sandbox.h"
 
 namespace cloche {
 
 inline bool is_machine_tier(Tier tier) { return tier == Tier::kGvisor || tier == Tier::kVm; }
 
-class MachineSandbox : public Sandbox {
+class MachineSandbox : public AgentSandbox {
  public:
   /// Gets each frame that the guest sent before it fell still. An error ends the guest.
   using Unread = std::function<Expected<void>(Frame)>;
@@ -25,6 +25,8 @@ class MachineSandbox : public Sandbox {
   /// Saves the whole machine, and lets it go on. `channel().fd()` may be another afterwards. The
   /// guest's streams to the proxy may be cut; the host's own streams are saved as they stand.
   virtual Expected<std::shared_ptr<const SavedMachine>> save(const Unread& unread) = 0;
+  /// The same, for a machine that is not to go on. Only its destruction may follow.
+  virtual Expected<std::shared_ptr<const SavedMachine>> save_last(const Unread& unread) = 0;
 
   /// The `arguments` of the agent's request `start`, for a further kernel.
   virtual Expected<Value> kernel_command(Language language) const = 0;

@@ -65,6 +65,12 @@ Expected<IndexSettings> settings_of_pip() {
 
 }  // namespace
 
+void overlay(Environment& environment, const Environment& more) {
+  for (const auto& [name, value] : more) {
+    environment[name] = value;
+  }
+}
+
 Value to_value(const Environment& environment) {
   Value::Map variables;
   for (const auto& [name, value] : environment) {

@@ -11,6 +11,8 @@ namespace cloche {
 
 using Environment = std::map<std::string, std::string>;
 
+/// Adds `more`, whose values win.
+void overlay(Environment& environment, const Environment& more);
 Value to_value(const Environment& environment);
 
 /// Where a guest with a network finds the certificates that it is to trust.

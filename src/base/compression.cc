@@ -1,4 +1,4 @@
-#include "session/store/compression.h"
+#include "base/compression.h"
 
 #include <zstd.h>
 

@@ -1,0 +1,59 @@
+#include "tiers/native/network.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/errors.h"
+#include "base/paths.h"
+
+namespace cloche {
+namespace {
+
+constexpr std::string_view kNodePreload = "/etc/cloche/proxy.cjs";
+
+std::string_view value_of(const Environment& environment, const char* name) {
+  const auto found = environment.find(name);
+  return found != environment.end() ? std::string_view(found->second) : std::string_view();
+}
+
+bool pip_uses_no_index(const Environment& settings) {
+  constexpr std::array<std::string_view, 5> kOff{"", "0", "false", "no", "off"};
+  return std::ranges::count(kOff, lowercase(value_of(settings, "PIP_NO_INDEX"))) == 0 &&
+         value_of(settings, "PIP_FIND_LINKS").find("://") == std::string_view::npos;
+}
+
+}  // namespace
+
+Expected<GuestNetwork> GuestNetwork::plan(const Options& options, bool trusted_with_index) {
+  GuestNetwork network;
+  for (const char* preset : {"@pip", "@npm"}) {
+    if (std::ranges::count(options.allow_hosts, preset) == 0) {
+      continue;
+    }
+    const IndexSettings index = CLOCHE_TAKE(index_settings(preset));
+    for (const auto& [name, value] : index.environment) {
+      network.environment_[name] = trusted_with_index ? value : without_credentials(value);
+    }
+    network.folders_.insert(network.folders_.end(), index.folders.begin(), index.folders.end());
+    if (network.more_certificates_.empty()) {
+      network.more_certificates_ = index.certificates;
+    }
+  }
+  return network;
+}
+
+Expected<Proxy> GuestNetwork::start(Options options, Fd& channel) {
+  // A pip that uses no index is no reason to allow the default one.
+  if (pip_uses_no_index(environment_)) {
+    std::erase(options.allow_hosts, "@pip");
+  }
+  Proxy proxy = CLOCHE_TAKE(Proxy::start(options, channel));
+  const std::string preload = CLOCHE_TAKE(runtime_file("kernels/node/proxy.cjs"));
+  files_[std::string(kNodePreload)] = CLOCHE_TAKE(read_file(preload, 1 << 20));
+  files_[std::string(kGuestCertificates)] =
+      trusted_certificates(proxy.authority, more_certificates_);
+  environment_.merge(proxy_environment(options.allow_hosts, environment_, kNodePreload));
+  return proxy;
+}
+
+}  // namespace cloche

@@ -35,5 +35,13 @@ add_custom_command(
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/node
   COMMENT "Bundling the Node kernel" VERBATIM)
 
-add_custom_target(guest-kernels ALL DEPENDS ${kernels}/python/start.py ${kernels}/node/kernel.cjs)
+# It needs no C library, so any Node can load it.
+add_library(node-reseed MODULE node/reseed.cc)
+target_compile_options(node-reseed PRIVATE -fno-sanitize=all -fno-stack-protector)
+target_link_options(node-reseed PRIVATE -fno-sanitize=all -nostdlib)
+set_target_properties(node-reseed PROPERTIES PREFIX "" OUTPUT_NAME reseed SUFFIX .node
+                                             LIBRARY_OUTPUT_DIRECTORY ${kernels}/node)
+
+add_custom_target(guest-kernels ALL DEPENDS ${kernels}/python/start.py ${kernels}/node/kernel.cjs
+                                            node-reseed)
 install(DIRECTORY ${kernels} DESTINATION libexec/cloche COMPONENT runtime)

@@ -1,10 +1,10 @@
 // Starts a cell or a whole program. Each gives a promise of its top-level code's end.
 import Module, { createRequire } from "node:module";
 import { dirname, resolve } from "node:path";
-import process from "node:process";
 import { pathToFileURL } from "node:url";
 import vm from "node:vm";
 
+import { process } from "./process";
 import { sources, syntaxErrorAt } from "./report";
 import { rewriteCell, SUPPORT } from "./rewrite";
 import type * as TypeScript from "./typescript";

@@ -1,6 +1,7 @@
 // What the kernel's two threads say to each other: the frames of docs/agent-protocol.md.
 
 export const CONFIGURE = 2;
+export const RESEED = 3;
 export const RUN = 4;
 export const REQUEST = 5;
 export const REPLY = 6;

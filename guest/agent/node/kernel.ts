@@ -1,14 +1,15 @@
 // The Node kernel: takes frames, and ends each run with a result.
 import { Buffer } from "node:buffer";
-import process from "node:process";
 import { inspect, types } from "node:util";
 
 import { Last, setGlobal, startCell, startProgram } from "./cells";
 import { decode, encode, limits, Opaque, typeNameOf } from "./codec";
 import { complete } from "./complete";
-import { CONFIGURE, DISPLAY, type Frame, INTERRUPT, REPLY, REQUEST, RESULT, RUN, STARTED } from "./frames";
+import { reseed } from "./entropy";
+import { CONFIGURE, DISPLAY, type Frame, INTERRUPT, REPLY, REQUEST, RESEED, RESULT, RUN, STARTED } from "./frames";
 import { keepAlive, onFrame, send } from "./link";
 import { beginWork, dropWork } from "./pending";
+import { process } from "./process";
 import { describeFailure, type Failure } from "./report";
 import { beginCalls, endCalls, installTools, takeReply, ToolError, type ToolSpec } from "./tools";
 
@@ -23,6 +24,7 @@ interface Settings {
 interface RunRequest {
   code: string | Uint8Array;
   inputs?: Record<string, unknown> | null;
+  env?: Record<string, string> | null;
   want_value?: boolean;
   script?: { filename: string; arguments: string[] | null } | null;
 }
@@ -37,6 +39,8 @@ interface Run {
   id: number;
   isProgram: boolean;
   wantValue: boolean;
+  /** What the run's own environment variables have replaced. */
+  displaced: [string, string | undefined][];
   /** Set once the top-level code has ended. */
   last?: Last;
   /** Set when the run is to end early. */
@@ -88,6 +92,10 @@ function finish(ending: Run, given: Outcome): void {
   const payload = value === undefined ? encode(outcome) : encodeValue(value);
   if (early) dropWork();
   process.exitCode = undefined;
+  for (const [name, former] of ending.displaced) {
+    if (former === undefined) Reflect.deleteProperty(process.env, name);
+    else process.env[name] = former;
+  }
   keepAlive(true);
   send(RESULT, ending.id, payload);
   run = undefined;
@@ -129,7 +137,9 @@ async function execute(started: Run, { code, inputs, script }: RunRequest): Prom
 }
 
 function begin(id: number, request: RunRequest): void {
-  run = { id, isProgram: Boolean(request.script), wantValue: Boolean(request.want_value) };
+  const displaced = Object.keys(request.env ?? {}).map((name): Run["displaced"][0] => [name, process.env[name]]);
+  run = { id, isProgram: Boolean(request.script), wantValue: Boolean(request.want_value), displaced };
+  Object.assign(process.env, request.env);
   beginCalls();
   beginWork(!request.script);
   keepAlive(false);
@@ -162,6 +172,7 @@ function answer(operation: string, argument: unknown): unknown {
 
 onFrame(({ type, id, payload }: Frame) => {
   if (type === CONFIGURE) configure(decode(payload) as Settings);
+  else if (type === RESEED) reseed();
   else if (type === RUN) begin(id, decode(payload) as RunRequest);
   else if (type === REPLY) takeReply(id, payload);
   else if (type === REQUEST) send(RESULT, id, encode(answer(...(decode(payload) as [string, unknown]))));

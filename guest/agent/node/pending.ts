@@ -1,9 +1,10 @@
 // Work that a cell has left on the event loop. A cell is over when there is none, as a program is.
 import { syncBuiltinESMExports } from "node:module";
 import { Server } from "node:net";
-import process from "node:process";
 import timers from "node:timers";
 import promises from "node:timers/promises";
+
+import { process } from "./process";
 
 interface Handle {
   unref?(): unknown;

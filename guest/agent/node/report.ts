@@ -1,6 +1,7 @@
 // Describes what a program threw, with its own frames alone.
-import process from "node:process";
 import { inspect } from "node:util";
+
+import { process } from "./process";
 
 export interface Failure {
   name: string;

@@ -7,6 +7,8 @@ from _cloche import calls, channel
 
 # The name of the async tool behind each call that has not been awaited.
 unawaited: dict[Coroutine[Any, Any, Any], str] = {}
+# While it is set, a display is of the cell's own value.
+showing_value = False
 
 
 def call_tool(name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -14,4 +16,4 @@ def call_tool(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def display(bundle: dict[str, Any], /) -> None:
-    channel.send_value(channel.DISPLAY, 0, bundle)
+    channel.send_value(channel.DISPLAY, int(showing_value), bundle)

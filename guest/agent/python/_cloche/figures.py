@@ -9,6 +9,7 @@ from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from . import charts, e2b_forms
 from .displays import display
 
 _shown: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -45,3 +46,4 @@ class FigureCanvas(FigureCanvasAgg):
 
 
 Figure._repr_png_ = _as_png
+e2b_forms.offer(Figure, "e2b/chart", charts.describe)

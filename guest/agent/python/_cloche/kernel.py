@@ -12,10 +12,11 @@ from typing import Any, NoReturn
 
 import _cloche_native as native
 
-from . import calls, channel, codec, displays, errors, plotting, program, tools
+from . import calls, channel, codec, displays, e2b_forms, entropy, errors, plotting, program, tools
 from .channel import Interrupts
 from .codec import Limits
 from .ending import end_program
+from .imports import AfterImport
 
 _inbox: SimpleQueue[tuple[int, int, bytes]] = SimpleQueue()
 _environment: dict[str, str] = {}
@@ -25,7 +26,8 @@ def serve() -> NoReturn:
     vars(builtins).update(display=displays.display, tools=tools.tools, ToolError=calls.ToolError)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    sys.meta_path.insert(0, plotting.BackendChooser())
+    adapters = {"random": entropy.adapt_random, "pandas": e2b_forms.adapt_pandas}
+    sys.meta_path[:0] = [plotting.BackendChooser(), AfterImport(adapters)]
     channel.take_interrupts()
     os.register_at_fork(
         after_in_child=lambda: _signal.signal(_signal.SIGINT, _signal.default_int_handler)
@@ -48,6 +50,9 @@ def _read_frames() -> None:
         for kind, frame_id, payload in channel.frames():
             if kind == channel.REPLY:
                 calls.take_reply(frame_id, payload)
+            elif kind == channel.RESEED:
+                # Here, so that it comes before the reply for which a restored cell may be waiting.
+                entropy.reseed()
             else:
                 _inbox.put((kind, frame_id, payload))
     finally:
@@ -92,13 +97,18 @@ def _run(run_id: int, payload: bytes) -> bytearray:
     channel.take_interrupts()
     calls.begin_run()
     Interrupts.seen = False
+    displaced: dict[str, str | None] = {}
     try:
         try:
             Interrupts.armed = True
             channel.send(channel.STARTED, run_id)
-            result = _encode_success(_execute(codec.decode(payload)))
+            request = codec.decode(payload)
+            displaced = {name: os.environ.get(name) for name in request.get("env") or ()}
+            os.environ.update(request.get("env") or {})
+            result = _encode_success(_execute(request))
         finally:
             Interrupts.armed = False
+            _put_back(displaced)
     except BaseException as error:
         report = errors.report(error, Limits.max_text)
         if channel.in_forked_child():
@@ -109,6 +119,14 @@ def _run(run_id: int, payload: bytes) -> bytearray:
     calls.end_run()
     channel.flush_output()
     return result
+
+
+def _put_back(variables: dict[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def _execute(request: dict[str, Any]) -> object:
@@ -133,7 +151,11 @@ def _execute(request: dict[str, Any]) -> object:
     if native.unawaited:
         tools.check_awaited(None)
     if want_value:
-        displays.display_rich(value)
+        try:
+            native.showing_value = True
+            displays.display_rich(value)
+        finally:
+            native.showing_value = False
     if (figures := sys.modules.get(f"{__package__}.figures")) and (want_value or not is_script):
         figures.show_open_figures()
     return value if want_value else None

@@ -197,7 +197,8 @@ def test_the_limiter_is_named(user):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_signals_are_passed_on(user, number):
     script = "trap 'echo heard; exit 130' INT TERM; echo up; while :; do sleep 0.05; done"
-    with user.start("exec", "--", "bash", "-c", script, stdout=subprocess.PIPE) as process:
+    # Not bash: 5.2 spins for ever if SIGINT comes just as it starts to wait for a child.
+    with user.start("exec", "--", "sh", "-c", script, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"up\n"
         process.send_signal(number)
         assert process.stdout.read() == b"heard\n"

@@ -115,6 +115,10 @@ class Agent {
     if (operation == "wake") {
       return wake(argument);
     }
+    if (operation == "refresh") {
+      const Expected<void> refreshed = refresh_kernel(argument);
+      return refreshed ? Expected<Value>(Value()) : refreshed.error();
+    }
     if (auto value = commands_.answer(operation, argument)) {
       return value;
     }

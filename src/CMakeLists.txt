@@ -7,6 +7,7 @@ find_package(SQLite3 REQUIRED)
 find_library(CLOCHE_CRYPTO libcrypto.a REQUIRED)
 find_library(CLOCHE_SECCOMP libseccomp.a REQUIRED)
 find_library(CLOCHE_ZSTD libzstd.a REQUIRED)
+find_library(CLOCHE_ZLIB libz.a REQUIRED)
 
 # What the worker shares with the host. The linker leaves out whatever a program does not use.
 file(GLOB sources CONFIGURE_DEPENDS base/*.cc wire/*.cc confine/*.cc)
@@ -32,7 +33,7 @@ set_property(SOURCE session/version.cc PROPERTY COMPILE_DEFINITIONS
 file(GLOB sources CONFIGURE_DEPENDS doors/*/*.cc)
 list(FILTER sources EXCLUDE REGEX "/cli/main.cc$")
 add_library(cloche-doors STATIC ${sources})
-target_link_libraries(cloche-doors PRIVATE Boost::headers PUBLIC cloche)
+target_link_libraries(cloche-doors PRIVATE Boost::headers ${CLOCHE_ZLIB} PUBLIC cloche)
 
 add_executable(cloche-cli doors/cli/main.cc)
 # Each shared library adds to every start, so the command has its own SQLite.

@@ -107,26 +107,28 @@ Expected<void> serve_stdio(mcp::Policy policy, mcp::Catalog& catalog, int stop) 
   return ended;
 }
 
-void serve_http(mcp::Policy policy, mcp::Catalog& catalog, int stop, const http::Listener& listener,
+void serve_http(mcp::Policy policy, mcp::Catalog& catalog, int stop, http::Listener& listener,
                 const std::vector<std::string>& origins) {
   const char* chosen = std::getenv("CLOCHE_API_KEY");
   const bool is_made = chosen == nullptr || *chosen == '\0';
   const http::Access access{is_made ? random_hex(24) : chosen, origins};
   mcp::Server server(std::move(policy), catalog);
   mcp::Endpoint endpoint(server);
-  const http::Routes routes{
-      .admit = [&](const HttpRequest& request) -> std::optional<http::Refusal> {
-        if (request.target.substr(0, request.target.find('?')) != kPath) {
-          return http::Refusal{404, cat("the endpoint is ", kPath)};
-        }
-        return access.check(request);
-      },
-      .handle = [&](http::Exchange& exchange) { endpoint.handle(exchange); },
-      .explain = mcp::Endpoint::explain,
-      .max_body = mcp::kLargestRequest};
+  http::Service service{.explain = mcp::Endpoint::explain,
+                        .max_body = mcp::kLargestRequest,
+                        .max_connections = kMostConnections};
+  service.handle = [&](http::Exchange& exchange) {
+    if (http::path_of(exchange.request()) != kPath) {
+      service.refuse(exchange, {404, cat("the endpoint is ", kPath)});
+    } else if (const auto refusal = access.check(exchange.request())) {
+      service.refuse(exchange, *refusal);
+    } else {
+      endpoint.handle(exchange);
+    }
+  };
   mcp::log(cat("serving MCP at ", listener.url(), kPath, " with the key ",
                is_made ? access.key : "in CLOCHE_API_KEY"));
-  listener.serve(routes, kMostConnections, stop);
+  listener.serve(service, stop);
 }
 
 Expected<int> serve(const McpFlags& flags) {

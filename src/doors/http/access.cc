@@ -23,6 +23,19 @@ bool is_loopback_origin(std::string_view origin) {
 
 }  // namespace
 
+bool is_same_secret(std::string_view given, std::string_view secret) {
+  return !given.empty() && sha256(given) == sha256(secret);
+}
+
+bool Access::is_key(const Header& header) const {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string name = lowercase(header.name);
+  if (name == "authorization" && lowercase(header.value).starts_with(kScheme)) {
+    return is_same_secret(header.value.substr(kScheme.size()), key);
+  }
+  return name == "x-api-key" && is_same_secret(header.value, key);
+}
+
 std::optional<Refusal> Access::check(const HttpRequest& request) const {
   if (const Header* header = find_header(request.headers, "origin")) {
     const std::string origin = lowercase(header->value);
@@ -31,13 +44,9 @@ std::optional<Refusal> Access::check(const HttpRequest& request) const {
       return Refusal{403, cat("the origin ", quote(origin), " is not allowed (--allow-origin)")};
     }
   }
-  constexpr std::string_view kScheme = "bearer ";
-  const Header* header = find_header(request.headers, "authorization");
-  // Digests are compared, so that the time taken says nothing about the key.
-  if (key.empty() || header == nullptr || !lowercase(header->value).starts_with(kScheme) ||
-      sha256(header->value.substr(kScheme.size())) != sha256(key)) {
+  if (std::ranges::none_of(request.headers, [&](const Header& header) { return is_key(header); })) {
     return Refusal{401,
-                   "send the server's key in the header `Authorization: Bearer KEY`",
+                   "send the server's key in the header `Authorization: Bearer KEY` or `X-API-Key`",
                    {{"WWW-Authenticate", "Bearer"}}};
   }
   return std::nullopt;

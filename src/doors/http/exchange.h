@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,10 +38,12 @@ class Exchange {
 
   Exchange(int socket, RequestReader& reader) : socket_(socket), reader_(reader) {}
 
-  /// Its body is empty unless the server, or `read_whole_body`, has put it there.
+  /// Its body is empty unless `read_whole_body` has put it there.
   const HttpRequest& request() const;
   /// The value of the request's header with this lower-case name, or nothing.
   std::string_view header(std::string_view name) const;
+  /// Takes these out of the request, so that whoever handles it next cannot pass them on.
+  void forget_headers(const std::function<bool(const Header&)>& is_secret);
 
   /// Waits for the next piece of the body, which is free of chunk framing and of gzip and lasts
   /// until the next call. Empty at the end. An error's `system_code` is the status to answer with:
@@ -52,6 +55,7 @@ class Exchange {
   /// 60 s for each piece.
   void set_read_patience(std::chrono::milliseconds patience);
 
+  /// A body that has not been read by now is dropped. So is a header that HTTP cannot carry.
   void respond(const HttpResponse& response);
   /// Sends the head at once. The body is chunked unless it has a `length`; if fewer bytes than that
   /// are written, the connection closes.

@@ -14,6 +14,7 @@
 
 #include "base/background.h"
 #include "base/errors.h"
+#include "doors/http/request_reader.h"
 
 namespace cloche::http {
 namespace {
@@ -42,44 +43,124 @@ Expected<std::string> url_of(const Fd& socket) {
 
 class Connections {
  public:
-  Connections(const Routes& routes, std::size_t limit) : routes_(routes), limit_(limit) {}
+  explicit Connections(const Service& service) : service_(service) {}
 
   ~Connections() {
     std::unique_lock lock(mutex_);
-    for (const auto& [number, socket] : open_) {
+    stopping_ = true;
+    while (end_longest_waiting()) {
+    }
+    closed_.wait_for(lock, service_.time_to_drain, [&] { return open_.empty(); });
+    for (const auto& [number, connection] : open_) {
       ::shutdown(number, SHUT_RDWR);
     }
+    lock.unlock();
+    service_.on_drained();
+    lock.lock();
     closed_.wait(lock, [&] { return open_.empty(); });
   }
 
   void add(Fd socket) {
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(socket, SOL_SOCKET, SO_SNDTIMEO, kTimeToWrite);
+    // A client whose machine has vanished is noticed within two minutes.
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
     const int number = socket.get();
     const std::lock_guard lock(mutex_);
-    if (open_.size() < limit_ && run_in_background([this, number] { serve(number); })) {
-      open_.emplace(number, std::move(socket));
+    if ((open_.size() - ending_ < service_.max_connections || end_longest_waiting()) &&
+        run_in_background([this, number] { serve(number); })) {
+      open_.emplace(number, Connection{std::move(socket), Clock::now()});
     } else {
-      refuse_connection(number, routes_, {503, "the server has too many connections"});
+      RequestReader reader(number, 0);
+      Exchange exchange(number, reader);
+      service_.refuse(exchange,
+                      {429, "the server has too many connections", {{"Retry-After", "1"}}});
+      ::shutdown(number, SHUT_WR);
     }
   }
 
  private:
-  void serve(int number) {
-    serve_connection(number, routes_);
+  struct Connection {
+    Fd socket;
+    /// Unset while a handler has it.
+    std::optional<Clock::time_point> waiting_since;
+    bool is_ending = false;
+  };
+
+  /// Needs the lock. False if none waits.
+  bool end_longest_waiting() {
+    Connection* longest = nullptr;
+    for (auto& [number, connection] : open_) {
+      if (connection.waiting_since && !connection.is_ending &&
+          (longest == nullptr || connection.waiting_since < longest->waiting_since)) {
+        longest = &connection;
+      }
+    }
+    if (longest != nullptr) {
+      ::shutdown(longest->socket.get(), SHUT_RDWR);
+      longest->is_ending = true;
+      ++ending_;
+    }
+    return longest != nullptr;
+  }
+
+  /// False if the connection is to take no further request.
+  bool set_waiting(int number, bool waiting) {
     const std::lock_guard lock(mutex_);
+    Connection& connection = open_.at(number);
+    connection.waiting_since = waiting ? std::optional(Clock::now()) : std::nullopt;
+    return !connection.is_ending && !stopping_;
+  }
+
+  void serve_requests(int number) {
+    RequestReader reader(number, service_.max_body);
+    for (bool again = true; again;) {
+      const Expected<bool> head = reader.read_head();
+      if ((head && !*head) || !set_waiting(number, false)) {
+        return;
+      }
+      Exchange exchange(number, reader);
+      if (head) {
+        service_.handle(exchange);
+      } else {
+        service_.refuse(exchange, {head.error().system_code, head.error().message});
+      }
+      again = exchange.finish() && head;
+      if (!set_waiting(number, true)) {
+        return;
+      }
+    }
+    // Closing on unread input would reset the connection, and the client would miss the answer.
+    ::shutdown(number, SHUT_WR);
+    reader.linger();
+  }
+
+  void serve(int number) {
+    serve_requests(number);
+    const std::lock_guard lock(mutex_);
+    ending_ -= open_.at(number).is_ending ? 1 : 0;
     open_.erase(number);
     closed_.notify_all();
   }
 
-  const Routes& routes_;
-  const std::size_t limit_;
+  const Service& service_;
   std::mutex mutex_;
   std::condition_variable closed_;
-  std::map<int, Fd> open_;
+  std::map<int, Connection> open_;
+  /// Those of `open_` that have been shut down to make room.
+  std::size_t ending_ = 0;
+  bool stopping_ = false;
 };
 
 }  // namespace
+
+void Service::refuse(Exchange& exchange, const Refusal& refusal) const {
+  HttpResponse response{refusal.status, {}, refusal.headers, explain(refusal)};
+  response.headers.push_back({"Content-Type", "application/json"});
+  exchange.respond(response);
+}
 
 Expected<Listener> Listener::open(std::string_view address) {
   const std::size_t colon = address.rfind(':');
@@ -110,12 +191,13 @@ Expected<Listener> Listener::open(std::string_view address) {
   return Listener(std::move(socket), std::move(url));
 }
 
-void Listener::serve(const Routes& routes, std::size_t max_connections, int stop) const {
-  Connections connections(routes, max_connections);
+void Listener::serve(const Service& service, int stop) {
+  Connections connections(service);
   for (;;) {
     std::array<pollfd, 2> watched{{{socket_.get(), POLLIN, 0}, {stop, POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), -1);
     if (watched[1].revents != 0) {
+      socket_.reset();
       return;
     }
     if (Fd accepted{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {

@@ -1,14 +1,35 @@
 // A listening socket whose connections are each served on a thread.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
 #include "base/fd.h"
-#include "doors/http/connection.h"
+#include "doors/http/exchange.h"
 
 namespace cloche::http {
+
+/// What a server does with requests.
+struct Service {
+  /// Gets a request whose body is unread. Each connection calls it on a thread of its own.
+  std::function<void(Exchange&)> handle;
+  /// The JSON body for a refusal.
+  std::function<std::string(const Refusal&)> explain;
+  std::uint64_t max_body = 0;
+  /// A further connection displaces the one that has waited longest for a request. If all are
+  /// being served, it gets status 429.
+  std::size_t max_connections = 0;
+  /// How long requests have to finish once the server is stopping.
+  std::chrono::nanoseconds time_to_drain{};
+  /// Runs after that, to end whatever the remaining handlers wait for.
+  std::function<void()> on_drained = [] {};
+
+  void refuse(Exchange& exchange, const Refusal& refusal) const;
+};
 
 class Listener {
  public:
@@ -18,9 +39,8 @@ class Listener {
   /// Such as "http://127.0.0.1:8080".
   const std::string& url() const { return url_; }
 
-  /// Returns once `stop` is readable or hung up and every handler has returned. A connection
-  /// beyond `max_connections` gets status 503.
-  void serve(const Routes& routes, std::size_t max_connections, int stop) const;
+  /// Stops listening when `stop` is readable or hung up, and returns once every handler has.
+  void serve(const Service& service, int stop);
 
  private:
   Listener(Fd socket, std::string url) : socket_(std::move(socket)), url_(std::move(url)) {}

@@ -125,6 +125,10 @@ void Endpoint::handle(http::Exchange& exchange) {
       refuse(exchange, 415, {rpc::kInvalidRequest, "the Content-Type must be application/json"});
       return;
     }
+    if (const auto read = exchange.read_whole_body(kLargestRequest); !read) {
+      refuse(exchange, read.error().system_code, {rpc::kInvalidRequest, read.error().message});
+      return;
+    }
     const auto message = parse_json(request.body);
     const std::string_view version = exchange.header("mcp-protocol-version");
     if (!message) {

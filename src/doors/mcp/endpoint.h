@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "doors/http/connection.h"
+#include "doors/http/exchange.h"
 #include "doors/mcp/server.h"
 
 namespace cloche::mcp {

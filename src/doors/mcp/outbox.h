@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "doors/http/connection.h"
+#include "doors/http/exchange.h"
 
 namespace cloche::mcp {
 

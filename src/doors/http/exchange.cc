@@ -1,0 +1,173 @@
+#include "doors/http/exchange.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <limits>
+
+#include "base/errors.h"
+#include "doors/http/request_reader.h"
+
+namespace cloche::http {
+namespace {
+
+constexpr std::chrono::seconds kTimeForWholeBody{120};
+
+}  // namespace
+
+std::string_view path_of(const HttpRequest& request) {
+  return std::string_view(request.target).substr(0, request.target.find('?'));
+}
+
+std::optional<std::string> form_value(std::string_view form, std::string_view name) {
+  while (!form.empty()) {
+    const std::string_view pair = form.substr(0, form.find('&'));
+    form.remove_prefix(std::min(form.size(), pair.size() + 1));
+    const std::string_view key = pair.substr(0, pair.find('='));
+    if (form_decode(key) == name) {
+      return form_decode(pair.substr(std::min(pair.size(), key.size() + 1)));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> query_value(const HttpRequest& request, std::string_view name) {
+  const std::string_view target = request.target;
+  return form_value(target.substr(std::min(target.size(), path_of(request).size() + 1)), name);
+}
+
+std::string form_decode(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char* digits = text.data() + at + 1;
+    if (std::uint8_t byte = 0; text[at] == '%' && at + 2 < text.size() &&
+                               std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+      decoded += static_cast<char>(byte);
+      at += 2;
+    } else {
+      decoded += text[at] == '+' ? ' ' : text[at];
+    }
+  }
+  return decoded;
+}
+
+const HttpRequest& Exchange::request() const { return reader_.request(); }
+
+std::string_view Exchange::header(std::string_view name) const {
+  const Header* found = find_header(request().headers, name);
+  return found != nullptr ? std::string_view(found->value) : std::string_view();
+}
+
+void Exchange::forget_headers(const std::function<bool(const Header&)>& is_secret) {
+  std::erase_if(reader_.request().headers, is_secret);
+}
+
+Expected<std::string_view> Exchange::read() {
+  auto piece = reader_.read();
+  last_ = last_ || !piece;
+  return piece;
+}
+
+Expected<void> Exchange::read_whole_body(std::uint64_t limit) {
+  const bool was_last = std::exchange(last_, true);
+  CLOCHE_TRY(reader_.check_length(limit));
+  std::string& body = reader_.request().body;
+  for (const auto deadline = Clock::now() + kTimeForWholeBody;;) {
+    const std::string_view piece = CLOCHE_TAKE(reader_.read(deadline));
+    if (piece.empty()) {
+      last_ = was_last;
+      return {};
+    }
+    if (body.size() + piece.size() > limit) {
+      return RequestReader::too_large(limit);
+    }
+    body += piece;
+  }
+}
+
+void Exchange::set_read_patience(std::chrono::milliseconds patience) {
+  reader_.set_patience(patience);
+}
+
+void Exchange::send(std::string_view bytes) { broken_ = broken_ || !send_all(socket_, bytes); }
+
+std::string Exchange::head(int status, const Headers& headers, std::string_view framing) {
+  status_ = status;
+  last_ = last_ || !reader_.keeps_alive() || !reader_.has_read_body();
+  std::string text = cat("HTTP/1.1 ", status, ' ', reason_for(status), "\r\n");
+  for (const auto& [name, value] : headers) {
+    if (is_token(name) && is_header_value(value)) {
+      text += cat(name, ": ", value, "\r\n");
+    }
+  }
+  return cat(text, framing, last_ ? "Connection: close\r\n" : "", "\r\n");
+}
+
+void Exchange::respond(const HttpResponse& response) {
+  if (!last_) {
+    reader_.skip_received();
+  }
+  const bool has_length = response.status != 204 && response.status != 304;
+  const bool has_body = has_length && request().method != "HEAD";
+  send(cat(head(response.status, response.headers,
+                has_length ? cat("Content-Length: ", response.body.size(), "\r\n") : ""),
+           has_body ? std::string_view(response.body) : std::string_view()));
+}
+
+void Exchange::begin_stream(const Headers& headers, std::optional<std::uint64_t> length,
+                            int status) {
+  std::string framing;
+  if (length) {
+    framing = cat("Content-Length: ", *length, "\r\n");
+  } else if (reader_.understands_chunks()) {
+    framing = "Transfer-Encoding: chunked\r\n";
+  }
+  send(head(status, headers, framing));
+  if (request().method != "HEAD") {
+    chunked_ = !length && !framing.empty();
+    bytes_owed_ = chunked_ ? 0 : length.value_or(std::numeric_limits<std::uint64_t>::max());
+  }
+}
+
+bool Exchange::write(std::string_view data) {
+  if (!chunked_) {
+    data = data.substr(0, bytes_owed_);
+    bytes_owed_ -= data.size();
+    send(data);
+  } else if (!data.empty()) {
+    std::array<char, 16> digits{};
+    const char* end = std::to_chars(digits.begin(), digits.end(), data.size(), 16).ptr;
+    send(cat(std::string_view(digits.data(), end), "\r\n", data, "\r\n"));
+  }
+  return !broken_;
+}
+
+Exchange::Woken Exchange::wait(int fd, std::chrono::milliseconds patience) {
+  std::array<pollfd, 2> watched{{{socket_, POLLRDHUP, 0}, {fd, POLLIN, 0}}};
+  if (!broken_) {
+    const auto most = std::chrono::milliseconds(std::numeric_limits<int>::max());
+    ::poll(watched.data(), watched.size(), static_cast<int>(std::min(patience, most).count()));
+  }
+  if (broken_ || watched[0].revents != 0) {
+    broken_ = true;
+    return Woken::kClientGone;
+  }
+  return watched[1].revents != 0 ? Woken::kReadable : Woken::kTimedOut;
+}
+
+Exchange::Raw Exchange::take_over() {
+  status_ = 101;
+  last_ = true;
+  return {socket_, reader_.take_unread()};
+}
+
+bool Exchange::finish() {
+  if (std::exchange(chunked_, false)) {
+    send("0\r\n\r\n");
+  }
+  return status_ != 0 && !broken_ && !last_ && bytes_owed_ == 0;
+}
+
+}  // namespace cloche::http

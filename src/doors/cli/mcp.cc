@@ -1,14 +1,10 @@
 // `cloche mcp`: the MCP server, on standard input and output or on HTTP.
 #include <sys/socket.h>
 
-#include <algorithm>
-#include <charconv>
-#include <csignal>
-#include <cstdlib>
-
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "doors/cli/commands.h"
+#include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
 #include "doors/http/access.h"
 #include "doors/http/listener.h"
@@ -18,8 +14,6 @@
 namespace cloche::cli {
 namespace {
 
-/// About 4,000 tokens.
-constexpr std::uint64_t kOutputForModel = 16 << 10;
 constexpr std::size_t kMostConnections = 512;
 constexpr std::string_view kPath = "/mcp";
 /// Requests piped in from a file get their answers, and a client that has gone holds nothing up.
@@ -31,59 +25,14 @@ struct McpFlags {
   std::vector<std::string> approve, tiers, origins;
 };
 
-/// A descriptor that hangs up at SIGINT, SIGTERM or SIGHUP. A second signal ends the process.
-Expected<int> stop_on_signal() {
-  static volatile std::sig_atomic_t signalled_end = -1;
-  auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
-  signalled_end = theirs.release();
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { ::shutdown(signalled_end, SHUT_RDWR); };
-  action.sa_flags = SA_RESTART | SA_RESETHAND;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before{};
-    if (::sigaction(signal, nullptr, &before) == 0 && before.sa_handler != SIG_IGN) {
-      ::sigaction(signal, &action, nullptr);
-    }
-  }
-  std::signal(SIGPIPE, SIG_IGN);
-  return ours.release();
-}
-
 Expected<mcp::Policy> policy_of(const McpFlags& flags) {
   mcp::Policy policy{
       .options = CLOCHE_TAKE(flags.session.to_options({.max_output = kOutputForModel})),
       .stores_sessions = !flags.approve.empty()};
-  policy.tiers = {policy.options.tier};
-  for (const std::string& name : flags.tiers) {
-    const auto tier = parse_tier(name);
-    if (!tier) {
-      return fail("--allow-tier: ", tier.error().message);
-    }
-    if (std::ranges::count(policy.tiers, *tier) == 0) {
-      policy.tiers.push_back(*tier);
-    }
-  }
-  if (const auto& text = flags.max_sessions) {
-    const char* end = text->data() + text->size();
-    const auto parsed = std::from_chars(text->data(), end, policy.max_sessions);
-    if (parsed.ec != std::errc() || parsed.ptr != end || policy.max_sessions == 0) {
-      return fail("--max-sessions: ", quote(*text), " is not a whole number above 0");
-    }
-  }
+  policy.tiers = CLOCHE_TAKE(allowed_tiers(policy.options.tier, flags.tiers));
+  CLOCHE_TRY(apply("--max-sessions", flags.max_sessions, parse_cap, policy.max_sessions));
   CLOCHE_TRY(policy.check());
   return policy;
-}
-
-Expected<Duration> tool_timeout_of(const McpFlags& flags, const Options& options) {
-  if (!flags.tool_timeout) {
-    // Code can catch a timeout only if some of its own time is left.
-    return options.timeout / 3 * 2;
-  }
-  const auto time = parse_duration(*flags.tool_timeout);
-  if (!time || *time <= Duration::zero()) {
-    return fail("--tool-timeout: ", time ? "it must be more than zero" : time.error().message);
-  }
-  return std::min(*time, options.timeout);
 }
 
 Expected<void> serve_stdio(mcp::Policy policy, mcp::Catalog& catalog, int stop) {
@@ -109,9 +58,8 @@ Expected<void> serve_stdio(mcp::Policy policy, mcp::Catalog& catalog, int stop) 
 
 void serve_http(mcp::Policy policy, mcp::Catalog& catalog, int stop, http::Listener& listener,
                 const std::vector<std::string>& origins) {
-  const char* chosen = std::getenv("CLOCHE_API_KEY");
-  const bool is_made = chosen == nullptr || *chosen == '\0';
-  const http::Access access{is_made ? random_hex(24) : chosen, origins};
+  const std::optional<std::string> key = chosen_key();
+  const http::Access access{key.value_or(random_hex(24)), origins};
   mcp::Server server(std::move(policy), catalog);
   mcp::Endpoint endpoint(server);
   http::Service service{.explain = mcp::Endpoint::explain,
@@ -127,7 +75,7 @@ void serve_http(mcp::Policy policy, mcp::Catalog& catalog, int stop, http::Liste
     }
   };
   mcp::log(cat("serving MCP at ", listener.url(), kPath, " with the key ",
-               is_made ? access.key : "in CLOCHE_API_KEY"));
+               key ? "in CLOCHE_API_KEY" : access.key));
   listener.serve(service, stop);
 }
 
@@ -137,7 +85,7 @@ Expected<int> serve(const McpFlags& flags) {
     servers = CLOCHE_TAKE(mcp::read_config(*flags.config));
   }
   mcp::Policy policy = CLOCHE_TAKE(policy_of(flags));
-  const Duration tool_timeout = CLOCHE_TAKE(tool_timeout_of(flags, policy.options));
+  const Duration tool_timeout = CLOCHE_TAKE(tool_timeout_of(flags.tool_timeout, policy.options));
   std::optional<http::Listener> listener;
   if (flags.listen) {
     listener = CLOCHE_TAKE(http::Listener::open(*flags.listen));

@@ -9,19 +9,6 @@
 namespace cloche::cli {
 namespace {
 
-template <typename Target, typename Parse>
-Expected<void> apply(std::string_view flag, const std::optional<std::string>& text, Parse parse,
-                     Target& target) {
-  if (text) {
-    auto parsed = parse(*text);
-    if (!parsed) {
-      return fail(flag, ": ", parsed.error().message);
-    }
-    target = *std::move(parsed);
-  }
-  return {};
-}
-
 /// Takes "1000000", "1_000_000" and "1e6".
 template <typename Integer>
 Expected<Integer> parse_count(std::string_view text) {

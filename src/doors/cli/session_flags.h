@@ -4,10 +4,25 @@
 #include <string>
 #include <vector>
 
+#include "base/errors.h"
 #include "cloche/options.h"
 #include "doors/cli/command.h"
 
 namespace cloche::cli {
+
+/// Sets `target` if the flag was given. An error names the flag.
+template <typename Target, typename Parse>
+Expected<void> apply(std::string_view flag, const std::optional<std::string>& text, Parse parse,
+                     Target& target) {
+  if (text) {
+    auto parsed = parse(*text);
+    if (!parsed) {
+      return fail(flag, ": ", parsed.error().message);
+    }
+    target = *std::move(parsed);
+  }
+  return {};
+}
 
 /// The flags that every command with a sandbox shares, as they were typed.
 struct SessionFlags {

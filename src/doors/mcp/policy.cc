@@ -15,23 +15,23 @@ bool runs(Tier tier, Language language) {
   return language != (tier == Tier::kWasm ? Language::kBash : Language::kMicroPython);
 }
 
-Expected<void> check_store_is_hidden(const Options& options) {
+}  // namespace
+
+Expected<void> check_hidden_from_guests(const Options& options, std::string_view part) {
   const auto folder_of = [](const std::string& path) {
     std::error_code absent;
     return (std::filesystem::canonical(path, absent) / "").string();
   };
-  const std::string store = folder_of(CLOCHE_TAKE(state_folder(options.state_dir, "sessions")));
+  const std::string store = folder_of(CLOCHE_TAKE(state_folder(options.state_dir, part)));
   for (const Mount& mount : options.mounts) {
     const std::string shown = folder_of(mount.host);
     if (!shown.empty() && (store.starts_with(shown) || shown.starts_with(store))) {
-      return fail("the mount ", quote(mount.host), " would let code reach the stored sessions and ",
-                  "their approvals in ", quote(store), "; choose a --state-dir outside it");
+      return fail("the mount ", quote(mount.host), " would let code reach the stored sessions in ",
+                   quote(store), "; choose a --state-dir outside it");
     }
   }
   return {};
 }
-
-}  // namespace
 
 std::vector<Language> Policy::languages() const {
   std::vector<Language> found{options.language};
@@ -62,6 +62,9 @@ Expected<Options> Policy::choose(Language language, std::optional<Tier> tier) co
   if (chosen.tier == Tier::kWasm && tiers.size() > 1) {
     chosen.processes.reset();
   }
+  if ((chosen.tier == Tier::kWasm || chosen.tier == Tier::kJail) && tiers.size() > 1) {
+    chosen.image.clear();
+  }
   // Packages are for one language: the default.
   if (language != options.language) {
     chosen.packages.clear();
@@ -74,7 +77,7 @@ Expected<void> Policy::check() const {
     CLOCHE_TRY(choose(Language::kPython, tier));
   }
   if (stores_sessions) {
-    CLOCHE_TRY(check_store_is_hidden(options));
+    CLOCHE_TRY(check_hidden_from_guests(options, "sessions"));
   }
   CLOCHE_TRY(Session::open(CLOCHE_TAKE(choose(options.language, std::nullopt))));
   return {};

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -17,6 +19,8 @@ struct Policy {
   /// Sessions of the wasm tier go in the store, so that a pause can outlast this process.
   bool stores_sessions = false;
   std::size_t max_sessions = 64;
+  /// Counts a session against caps that it shares with others, for as long as the result lives.
+  std::function<Expected<std::shared_ptr<void>>(const Options&)> reserve = {};
 
   /// Those that some allowed tier runs, starting with the default.
   std::vector<Language> languages() const;
@@ -25,5 +29,8 @@ struct Policy {
   /// Finds what would make every call fail, or would let code answer its own approvals.
   Expected<void> check() const;
 };
+
+/// An error if a mount would show guests this part of the state folder.
+Expected<void> check_hidden_from_guests(const Options& options, std::string_view part);
 
 }  // namespace cloche::mcp

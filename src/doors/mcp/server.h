@@ -31,6 +31,7 @@ class Server {
   Catalog& catalog() { return catalog_; }
   /// Waits until no call is running, but no longer than `patience`.
   void drain(std::chrono::milliseconds patience);
+  void end_idle_sessions(Duration idle) { sessions_.end_idle(idle); }
 
  private:
   /// Answers `request` with the outcome of `work`, which runs on another thread.

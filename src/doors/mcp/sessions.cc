@@ -5,6 +5,7 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/spin.h"
 #include "session/store/store.h"
 
 namespace cloche::mcp {
@@ -70,8 +71,11 @@ std::vector<Tool> tools_for(Language language, const Inventory& inventory) {
 
 struct Lease::Entry {
   std::string handle;
+  /// When it was last seen in use. The lock of `Sessions` guards it.
+  Clock::time_point last_used = Clock::now();
   /// Guards the rest.
   std::timed_mutex turn;
+  std::shared_ptr<void> reservation;
   /// Empty until it has been opened.
   std::optional<Session> session;
   std::shared_ptr<const Inventory> inventory;
@@ -139,6 +143,7 @@ Sessions::~Sessions() {
 void Sessions::end(Entry& entry) const {
   const bool stored = entry.session && !entry.session->options().name.empty();
   entry.session.reset();
+  entry.reservation.reset();
   if (stored) {
     log_failure(sweep(policy_.options.state_dir, entry.handle));
   }
@@ -150,22 +155,50 @@ std::shared_ptr<Sessions::Entry> Sessions::look_up(const std::string& handle) {
     return nullptr;
   }
   entries_.splice(entries_.begin(), entries_, found);
+  entries_.front()->last_used = Clock::now();
   return entries_.front();
 }
 
-Expected<std::shared_ptr<Sessions::Entry>> Sessions::add(const std::string& handle) {
-  if (entries_.size() >= policy_.max_sessions) {
-    const auto is_unused = [](const auto& entry) { return entry.use_count() == 1; };
-    const auto oldest = std::find_if(entries_.rbegin(), entries_.rend(), is_unused);
-    if (oldest == entries_.rend()) {
-      return fail("all ", policy_.max_sessions,
-                  " sessions are busy; try again when a call has ended");
+bool Sessions::end_longest_unused() {
+  const auto is_unused = [](const auto& entry) { return entry.use_count() == 1; };
+  const auto oldest = std::find_if(entries_.rbegin(), entries_.rend(), is_unused);
+  if (oldest == entries_.rend()) {
+    return false;
+  }
+  end(**oldest);
+  entries_.erase(std::next(oldest).base());
+  return true;
+}
+
+void Sessions::end_idle(Duration idle) {
+  const std::lock_guard lock(mutex_);
+  entries_.remove_if([&](const std::shared_ptr<Entry>& entry) {
+    if (entry.use_count() > 1) {
+      entry->last_used = Clock::now();
+    } else if (Clock::now() - entry->last_used >= idle) {
+      end(*entry);
+      return true;
     }
-    end(**oldest);
-    entries_.erase(std::next(oldest).base());
+    return false;
+  });
+}
+
+Expected<std::shared_ptr<Sessions::Entry>> Sessions::add(const std::string& handle,
+                                                         const Options& options) {
+  if (entries_.size() >= policy_.max_sessions && !end_longest_unused()) {
+    return fail("all ", policy_.max_sessions, " sessions are busy; try again when a call has ended");
+  }
+  std::shared_ptr<void> reservation;
+  while (policy_.reserve && !reservation) {
+    if (const auto reserved = policy_.reserve(options)) {
+      reservation = *reserved;
+    } else if (!end_longest_unused()) {
+      return reserved.error();
+    }
   }
   entries_.push_front(std::make_shared<Entry>());
   entries_.front()->handle = handle;
+  entries_.front()->reservation = std::move(reservation);
   entries_.front()->token = random_hex(kHandleBytes);
   return entries_.front();
 }
@@ -191,7 +224,7 @@ Expected<Lease> Sessions::create(Language language, std::optional<Tier> tier,
                                  const std::shared_ptr<const Inventory>& inventory) {
   Options options = CLOCHE_TAKE(policy_.choose(language, tier));
   std::unique_lock lock(mutex_);
-  const auto entry = CLOCHE_TAKE(add(cat(kHandlePrefix, random_hex(kHandleBytes))));
+  const auto entry = CLOCHE_TAKE(add(cat(kHandlePrefix, random_hex(kHandleBytes)), options));
   lock.unlock();
   std::unique_lock turn(entry->turn);
   CLOCHE_TRY(open(entry, std::move(options), inventory));
@@ -217,7 +250,7 @@ Expected<Lease> Sessions::find(const std::string& handle,
   std::shared_ptr<Entry> entry = look_up(handle);
   if (!entry) {
     Options options = CLOCHE_TAKE(options_of_stored(handle));
-    entry = CLOCHE_TAKE(add(handle));
+    entry = CLOCHE_TAKE(add(handle, options));
     std::unique_lock turn(entry->turn, std::try_to_lock);
     lock.unlock();
     CLOCHE_TRY(open(entry, std::move(options), inventory));

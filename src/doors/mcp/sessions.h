@@ -62,11 +62,14 @@ class Sessions {
   /// Waits for the session's turn, and brings its tools up to date.
   Expected<Lease> find(const std::string& handle, const std::shared_ptr<const Inventory>& inventory,
                        const GiveUp& give_up);
+  /// Ends those that have not been used for this long. Call it often.
+  void end_idle(Duration idle);
 
  private:
   using Entry = Lease::Entry;
-  /// These two need the lock. A new entry has no session yet.
-  Expected<std::shared_ptr<Entry>> add(const std::string& handle);
+  /// These three need the lock. A new entry has no session yet.
+  Expected<std::shared_ptr<Entry>> add(const std::string& handle, const Options& options);
+  bool end_longest_unused();
   std::shared_ptr<Entry> look_up(const std::string& handle);
 
   Expected<void> open(const std::shared_ptr<Entry>& entry, Options options,

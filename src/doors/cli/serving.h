@@ -1,0 +1,27 @@
+// What the commands that serve, `cloche mcp` and `cloche serve`, have in common.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cloche/options.h"
+
+namespace cloche::cli {
+
+/// The output that MCP keeps of each stream by default: about 4,000 tokens.
+inline constexpr std::uint64_t kOutputForModel = 16 << 10;
+
+/// A descriptor that hangs up at SIGINT, SIGTERM or SIGHUP. A second signal ends the process.
+Expected<int> stop_on_signal();
+/// $CLOCHE_API_KEY, unless that is unset or empty.
+std::optional<std::string> chosen_key();
+/// The default, and then those of --allow-tier.
+Expected<std::vector<Tier>> allowed_tiers(Tier first, const std::vector<std::string>& names);
+/// A whole number above 0.
+Expected<std::uint32_t> parse_cap(std::string_view text);
+/// For one call of an upstream server's tool, from --tool-timeout.
+Expected<Duration> tool_timeout_of(const std::optional<std::string>& text, const Options& options);
+
+}  // namespace cloche::cli

@@ -14,7 +14,7 @@ namespace cloche::e2b {
 inline constexpr std::uint16_t kEnvdPort = 49983;
 inline constexpr std::uint16_t kInterpreterPort = 49999;
 /// The SDKs choose by it which features to use.
-inline constexpr std::string_view kEnvdVersion = "0.5.7";
+inline constexpr std::string_view kEnvdVersion = "0.6.4";
 
 /// It lasts as long as its computer: a sandbox that resumes gets a new one.
 class Inside {

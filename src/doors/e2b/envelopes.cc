@@ -1,0 +1,50 @@
+#include "doors/e2b/envelopes.h"
+
+#include <utility>
+
+#include "base/errors.h"
+
+namespace cloche::e2b {
+namespace {
+
+constexpr std::size_t kHeadSize = 5;
+
+}  // namespace
+
+std::string envelop(std::string_view message, Envelope kind) {
+  std::string framed(1, static_cast<char>(kind));
+  for (const int shift : {24, 16, 8, 0}) {
+    framed += static_cast<char>(message.size() >> shift);
+  }
+  framed += message;
+  return framed;
+}
+
+void EnvelopeReader::add(std::string_view bytes) {
+  buffer_.erase(0, std::exchange(taken_, 0));
+  buffer_ += bytes;
+}
+
+Expected<std::optional<std::string_view>> EnvelopeReader::next() {
+  const std::string_view rest = std::string_view(buffer_).substr(taken_);
+  if (rest.size() < kHeadSize) {
+    return std::nullopt;
+  }
+  if (rest[0] != static_cast<char>(Envelope::kMessage)) {
+    return Error{"a message's flags are not 0: send each in an envelope, uncompressed", EINVAL};
+  }
+  std::size_t size = 0;
+  for (const char byte : rest.substr(1, kHeadSize - 1)) {
+    size = size << 8 | static_cast<unsigned char>(byte);
+  }
+  if (size > largest_) {
+    return Error{cat("a message is larger than ", describe_size(largest_)), EMSGSIZE};
+  }
+  if (rest.size() - kHeadSize < size) {
+    return std::nullopt;
+  }
+  taken_ += kHeadSize + size;
+  return rest.substr(kHeadSize, size);
+}
+
+}  // namespace cloche::e2b

@@ -1,0 +1,143 @@
+#include "doors/e2b/requests.h"
+
+#include <charconv>
+#include <filesystem>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/json.h"
+
+namespace cloche::e2b {
+namespace {
+
+constexpr std::size_t kLongestPath = 4096;
+
+}  // namespace
+
+Error invalid(std::string message) { return {std::move(message), EINVAL}; }
+
+int status_for(const Error& error) {
+  switch (error.system_code) {
+    case EINVAL:
+    case EISDIR:
+    case ENOTDIR:
+    case ENOTEMPTY:
+    case ENAMETOOLONG:
+    case ELOOP:
+    case EXDEV:
+    case E2BIG:
+    case ENOTTY:
+    case EBADF:
+    case EPIPE:
+      return 400;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+    case EBUSY:
+      return 403;
+    case ENOENT:
+    case ESRCH:
+      return 404;
+    case EEXIST:
+      return 409;
+    case EMSGSIZE:
+      return 413;
+    case EAGAIN:
+    case EMFILE:
+    case ENOMEM:
+    case ENOBUFS:
+      return 429;
+    case ENOTSUP:
+      return 501;
+    case ETIMEDOUT:
+      return 504;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+      return 507;
+    default:
+      return error.system_code >= 400 && error.system_code < 600 ? error.system_code : 500;
+  }
+}
+
+void respond_json(http::Exchange& exchange, const Value& body, int status) {
+  exchange.respond({status, "", {{"Content-Type", "application/json"}}, write_json(body)});
+}
+
+Expected<Value> parse_object(std::string_view json) {
+  Expected<Value> parsed = parse_json(json);
+  if (!parsed) {
+    return invalid("the request is not JSON: " + parsed.error().message);
+  }
+  if (parsed->get<Value::Map>() == nullptr) {
+    return invalid("the request must be a JSON object");
+  }
+  return parsed;
+}
+
+Expected<Value> read_object(http::Exchange& exchange) {
+  CLOCHE_TRY(exchange.read_whole_body(kLargestMessage));
+  const std::string_view body = exchange.request().body;
+  return parse_object(body.empty() ? "{}" : body);
+}
+
+Expected<std::string> text_from(const Value& field, std::string_view name) {
+  if ((!field.is_null() && field.get<std::string>() == nullptr) ||
+      field.text().find('\0') != std::string::npos) {
+    return invalid(cat(name, " must be text with no NUL character"));
+  }
+  return std::string(field.text());
+}
+
+Expected<std::uint32_t> number_from(const Value& field, std::string_view name, std::uint32_t most) {
+  std::int64_t number = field.is_null() ? 0 : field.integer(-1);
+  if (const auto* text = field.get<std::string>()) {
+    const char* end = text->data() + text->size();
+    if (std::from_chars(text->data(), end, number).ptr != end) {
+      number = -1;
+    }
+  }
+  if (number < 0 || number > most) {
+    return invalid(cat(name, " must be a whole number from 0 to ", most));
+  }
+  return static_cast<std::uint32_t>(number);
+}
+
+Expected<std::map<std::string, std::string>> variables_from(const Value& field) {
+  if (!field.is_null() && field.get<Value::Map>() == nullptr) {
+    return invalid("environment variables must be an object of names and values");
+  }
+  std::map<std::string, std::string> variables;
+  for (const auto& [key, value] : field.entries()) {
+    const std::string name = CLOCHE_TAKE(text_from(key, "the name of a variable"));
+    if (name.empty() || name.find('=') != std::string::npos) {
+      return invalid(cat(quote(name), " cannot be the name of an environment variable"));
+    }
+    variables[name] = CLOCHE_TAKE(text_from(value, cat("the variable ", quote(name))));
+  }
+  return variables;
+}
+
+Expected<std::string> path_from(const Value& field, std::string_view name) {
+  std::string path = CLOCHE_TAKE(text_from(field, name));
+  if (path.size() > kLongestPath) {
+    return invalid(cat(name, " is longer than ", kLongestPath, " bytes"));
+  }
+  if (path == "~" || path.starts_with("~/")) {
+    path[0] = '.';
+  }
+  path = (std::filesystem::path(kHome) / path).lexically_normal();
+  if (path.size() > 1 && path.ends_with('/')) {
+    path.pop_back();
+  }
+  return path;
+}
+
+Expected<void> check_user(std::string_view name) {
+  if (!name.empty() && name != "user" && name != "root") {
+    return invalid(cat("the sandbox has no user ", quote(name), ": leave the user out"));
+  }
+  return {};
+}
+
+}  // namespace cloche::e2b

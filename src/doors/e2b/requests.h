@@ -1,0 +1,43 @@
+// What the routes within a sandbox share: reading a request's fields, and answering.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "cloche/value.h"
+#include "doors/http/exchange.h"
+
+namespace cloche::e2b {
+
+/// Where E2B's relative paths start, and its commands and cells run.
+inline constexpr std::string_view kHome = "/home/user";
+/// Of one JSON message.
+inline constexpr std::size_t kLargestMessage = 16 << 20;
+
+Error invalid(std::string message);
+
+/// The HTTP status for an error whose code is an errno, or a status already.
+int status_for(const Error& error);
+
+void respond_json(http::Exchange& exchange, const Value& body, int status = 200);
+
+Expected<Value> parse_object(std::string_view json);
+/// Reads the request's body. An empty one is an empty object.
+Expected<Value> read_object(http::Exchange& exchange);
+
+/// Text with no NUL. Null is empty. `name` is for the error.
+Expected<std::string> text_from(const Value& field, std::string_view name);
+/// Protobuf's JSON allows a number in quotes. Null is 0.
+Expected<std::uint32_t> number_from(const Value& field, std::string_view name,
+                                    std::uint32_t most = UINT32_MAX);
+Expected<std::map<std::string, std::string>> variables_from(const Value& field);
+
+/// Absolute and without dots. "~" and the empty path are the home folder.
+Expected<std::string> path_from(const Value& field, std::string_view name = "path");
+
+/// A sandbox has one user, who answers to E2B's two names and to none.
+Expected<void> check_user(std::string_view name);
+
+}  // namespace cloche::e2b

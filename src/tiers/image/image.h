@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cloche/options.h"
 #include "tiers/image/part.h"
@@ -23,6 +24,10 @@ struct Image {
 /// The image that `options.image` names. The default one is built on first use, which says on
 /// standard error what it is doing. An error if the file no longer has its hash.
 Expected<Image> find_image(const Options& options);
+
+/// The URLs from which Cloche built that image, where its apt still goes. Empty for an image from an
+/// archive, and for one that is not there.
+std::vector<std::string> image_mirrors(const Options& options);
 
 /// The files of `disk` as a folder, which is made once and cached. Nothing may write to it.
 Expected<std::string> unpacked_image(const Part& disk, const std::string& state_dir);

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tiers/image/file_tree.h"
+#include "tiers/image/image.h"
+
+namespace cloche::image {
+
+inline constexpr const char* kDefaultName = "default";
+
+struct Record {
+  std::string name;
+  Image image = {};
+  /// What it was made from, in one line.
+  std::string source = {};
+  /// Where its apt goes. Empty unless Cloche chose them.
+  std::vector<std::string> mirrors = {};
+  std::uint64_t size = 0;
+  /// In seconds.
+  std::int64_t built = 0;
+};
+
+/// The images in the cache. Each is NAME.json, which is replaced in one step, and the file
+/// NAME@HASH.erofs that it names. Only those who change one need its lock.
+class Catalog {
+ public:
+  static Expected<Catalog> open(const std::string& state_dir);
+  static Expected<void> check_name(const std::string& name);
+
+  const std::string& folder() const { return folder_; }
+  std::vector<std::string> names() const;
+
+  /// ENOENT if there is no such image.
+  Expected<Record> read(const std::string& name) const;
+  /// An error unless the file still has its hash. That is computed only if the file's size, inode or
+  /// times have changed since it last was.
+  Expected<void> verify(const Record& record) const;
+
+  /// Waits for it, and says so if it must.
+  Expected<Fd> lock(const std::string& name) const;
+  /// Writes `tree`, in place of any image of that name. Fills in what is known only then.
+  Expected<Record> keep(Record record, const FileTree& tree) const;
+  Expected<void> remove(const std::string& name) const;
+
+ private:
+  explicit Catalog(std::string folder) : folder_(std::move(folder)) {}
+  std::string path_of(const std::string& name, std::string_view ending) const;
+  /// Removes the image's files but for those that start with `kept`, unless that is empty.
+  void sweep(const std::string& name, const std::string& kept) const;
+
+  std::string folder_;
+};
+
+/// Holds an exclusive lock on the file `path`, and says `waiting` if another has it first.
+Expected<Fd> lock_file(const std::string& path, std::string_view waiting);
+
+bool is_hash(std::string_view text);
+
+}  // namespace cloche::image

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tiers/image/file_tree.h"
+
+namespace cloche::image {
+
+struct DebianRecipe {
+  /// Beside those that every such image has.
+  std::vector<std::string> packages = {};
+  /// Empty: trixie, or bookworm if the host lacks trixie's keys.
+  std::string suite = {};
+  /// Empty: that of the host's apt, or else the one that mmdebstrap knows.
+  std::string mirror = {};
+};
+
+/// The recipe in one line, with no credentials. An error if a part of it is not well formed.
+Expected<std::string> describe(const DebianRecipe& recipe);
+
+/// Installs Debian with mmdebstrap, and shows its progress. A file with no name is made in
+/// `scratch`. `recipe` has passed `describe`.
+Expected<FileTree> build_debian_root(const DebianRecipe& recipe, const std::string& scratch);
+
+}  // namespace cloche::image

@@ -10,5 +10,6 @@ Subcommand run_command();
 Subcommand repl_command();
 Subcommand exec_command();
 Subcommand sessions_command();
+Subcommand image_command();
 
 }  // namespace cloche::cli

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "doors/cli/commands.h"
+#include "doors/cli/listing.h"
 #include "session/store/snapshot.h"
 #include "session/store/store.h"
 
@@ -22,23 +23,6 @@ struct SessionsFlags {
 
   std::string folder() const { return state_dir.value_or(""); }
 };
-
-Expected<int> print(std::string_view text) {
-  CLOCHE_TRY(write_all(STDOUT_FILENO, printable(text)));
-  return 0;
-}
-
-Expected<int> print_json(const Value& value) {
-  CLOCHE_TRY(write_all(STDOUT_FILENO, write_json(value) + '\n'));
-  return 0;
-}
-
-std::string timestamp(std::time_t seconds) {
-  std::tm parts{};
-  std::string text(32, '\0');
-  text.resize(std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&seconds, &parts)));
-  return text;
-}
 
 std::string_view status_of(const Store::Summary& summary) {
   if (!summary.decision) {
@@ -57,10 +41,6 @@ Value::Map describe(const Store::Summary& summary) {
 
 std::string describe(const Pending& pending) {
   return cat(quote(pending.tool), " with ", write_json(pending.arguments));
-}
-
-std::string padded(std::string_view text, std::size_t width) {
-  return cat(text, std::string(width - std::min(width, text.size()) + 2, ' '));
 }
 
 Expected<SessionState> load(Store& store, const std::string& name) {

@@ -1,5 +1,5 @@
 # Static, so that it runs in any root file system.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc mounts/*.cc)
 add_executable(cloche-agent ${sources})
 target_link_libraries(cloche-agent PRIVATE cloche-base)
 cloche_link_statically(cloche-agent)

@@ -19,7 +19,8 @@ namespace {
 /// Above every number that a child is given.
 constexpr int kSpareDescriptors = 100;
 
-/// The agent has one thread, so its forked copy may allocate. Returns only on failure.
+/// The agent's forked copy may allocate: `fork` resets the allocator's locks, and the thread that
+/// serves mounts holds no other that is needed here. Returns only on failure.
 void become(const Child& child) {
   ::setsid();
   if (child.terminal >= 0 && ::ioctl(child.terminal, TIOCSCTTY, 0) != 0) {

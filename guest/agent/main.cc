@@ -15,6 +15,7 @@
 #include "commands.h"
 #include "files.h"
 #include "kernels.h"
+#include "mounts/mounts.h"
 #include "waking.h"
 #include "wire/value_codec.h"
 
@@ -112,6 +113,9 @@ class Agent {
     if (operation == "listen") {
       return listen(static_cast<std::uint16_t>(argument["port"].integer()));
     }
+    if (operation == "mounts") {
+      return mounts_.show(argument, held_);
+    }
     if (operation == "wake") {
       return wake(argument);
     }
@@ -183,6 +187,7 @@ class Agent {
   }
 
   Channel& host_;
+  Mounts mounts_{host_};
   Fd child_signals_;
   Environment environment_;
   Streams streams_;

@@ -81,10 +81,15 @@ std::vector<SyscallRule> worker_syscalls(int channel) {
   };
 }
 
-Expected<void> give_up_capabilities() {
+Expected<void> give_up_capabilities(std::uint32_t kept) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
-  if (::syscall(SYS_capset, &header, none.data()) != 0) {
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (kept != 0 && ::syscall(SYS_capget, &header, sets.data()) != 0) {
+    return errno_error("cannot read capabilities");
+  }
+  kept &= sets[0].effective;
+  sets = {{{kept, kept, 0}}};
+  if (::syscall(SYS_capset, &header, sets.data()) != 0) {
     return errno_error("cannot drop capabilities");
   }
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {

@@ -12,8 +12,8 @@ namespace cloche {
 /// The only system calls left to a worker whose channel is descriptor `channel`.
 std::vector<SyscallRule> worker_syscalls(int channel);
 
-/// Drops capabilities, and sets no_new_privs.
-Expected<void> give_up_capabilities();
+/// Drops capabilities, but for those in the mask `kept`, and sets no_new_privs.
+Expected<void> give_up_capabilities(std::uint32_t kept = 0);
 
 /// Drops capabilities, sets no_new_privs, and closes the file system with Landlock where the kernel
 /// has it. Descriptors that are already open keep working.

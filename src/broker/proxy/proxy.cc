@@ -20,7 +20,15 @@ Value settings_of(const Options& options) {
     secrets.emplace_back(
         name, Value::Map{{"value", Value::Bytes{secret.value}}, {"hosts", list_of(secret.hosts)}});
   }
-  return Value::Map{{"allow_hosts", list_of(options.allow_hosts)},
+  Value::List mounts;
+  for (const Mount& mount : options.tier == Tier::kVm ? options.mounts : std::vector<Mount>()) {
+    mounts.emplace_back(Value::Map{{"host", Value::Bytes{mount.host}},
+                                   {"guest", Value::Bytes{mount.guest}},
+                                   {"writable", mount.writable}});
+  }
+  return Value::Map{{"mounts", std::move(mounts)},
+                    {"disk", options.disk.value_or(0)},
+                    {"allow_hosts", list_of(options.allow_hosts)},
                     {"secrets", std::move(secrets)},
                     {"max_http_body", options.max_http_body},
                     {"max_message", options.max_message}};

@@ -14,11 +14,12 @@ namespace cloche {
 /// Where the guest agent listens for the proxy's clients.
 inline constexpr std::uint16_t kProxyPort = 3128;
 
-/// The proxy sits on the guest's channel: it serves the streams that the guest opens, and passes
-/// every other frame on. It is a program of its own, so that only those who use TLS load it.
+/// The proxy sits on the guest's channel: it serves the streams that the guest opens and a vm's
+/// mounts, and passes every other frame on. It is a program of its own, so that only those who use
+/// TLS load it.
 struct Proxy {
-  /// Takes `allow_hosts`, `secrets` and the sizes. `channel` is the host's end of the stream to the
-  /// guest, and is replaced by one that goes through the proxy.
+  /// Takes `allow_hosts`, `secrets`, the sizes and, for the vm tier, `mounts`. `channel` is the
+  /// host's end of the stream to the guest, and is replaced by one that goes through the proxy.
   static Expected<Proxy> start(const Options& options, Fd& channel);
 
   Process process;

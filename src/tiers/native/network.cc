@@ -5,11 +5,15 @@
 
 #include "base/errors.h"
 #include "base/paths.h"
+#include "broker/http/indexes.h"
+#include "tiers/image/debian_mirror.h"
+#include "tiers/image/image.h"
 
 namespace cloche {
 namespace {
 
 constexpr std::string_view kNodePreload = "/etc/cloche/proxy.cjs";
+constexpr const char* kAptSettings = "/etc/cloche/apt.conf";
 
 std::string_view value_of(const Environment& environment, const char* name) {
   const auto found = environment.find(name);
@@ -39,7 +43,25 @@ Expected<GuestNetwork> GuestNetwork::plan(const Options& options, bool trusted_w
       network.more_certificates_ = index.certificates;
     }
   }
+  if (options.tier == Tier::kGvisor || options.tier == Tier::kVm) {
+    network.plan_apt(options);
+  }
   return network;
+}
+
+void GuestNetwork::plan_apt(const Options& options) {
+  environment_["APT_CONFIG"] = kAptSettings;
+  // The proxy takes one request on each connection. gVisor's guest may have no user but root.
+  std::string& settings = files_[kAptSettings] =
+      cat("Acquire::https::CaInfo \"", kGuestCertificates, "\";\n",
+          "Acquire::http::Pipeline-Depth \"0\";\nAcquire::Languages \"none\";\n",
+          "APT::Sandbox::User \"root\";\n");
+  if (std::ranges::count(options.allow_hosts, "@apt") > 0) {
+    settings += image::host_apt_settings(/*and_access=*/false);
+    const auto own = index_urls("@apt");
+    host_apt_indexes_ = own ? *own : std::vector<std::string>();
+    image_apt_indexes_ = image_mirrors(options);
+  }
 }
 
 Expected<Proxy> GuestNetwork::start(Options options, Fd& channel) {
@@ -47,12 +69,21 @@ Expected<Proxy> GuestNetwork::start(Options options, Fd& channel) {
   if (pip_uses_no_index(environment_)) {
     std::erase(options.allow_hosts, "@pip");
   }
+  // The host may run another system than the image does, or have no apt at all.
+  if (host_apt_indexes_.empty() && !image_apt_indexes_.empty()) {
+    std::erase(options.allow_hosts, "@apt");
+  }
+  for (const std::string& url : image_apt_indexes_) {
+    options.allow_hosts.push_back(CLOCHE_TAKE(index_destination(url)).text());
+  }
   Proxy proxy = CLOCHE_TAKE(Proxy::start(options, channel));
   const std::string preload = CLOCHE_TAKE(runtime_file("kernels/node/proxy.cjs"));
   files_[std::string(kNodePreload)] = CLOCHE_TAKE(read_file(preload, 1 << 20));
   files_[std::string(kGuestCertificates)] =
       trusted_certificates(proxy.authority, more_certificates_);
-  environment_.merge(proxy_environment(options.allow_hosts, environment_, kNodePreload));
+  std::vector<std::string> hosts = options.allow_hosts;
+  hosts.insert(hosts.end(), host_apt_indexes_.begin(), host_apt_indexes_.end());
+  environment_.merge(proxy_environment(hosts, environment_, kNodePreload));
   return proxy;
 }
 

@@ -29,10 +29,16 @@ class GuestNetwork {
   const std::map<std::string, std::string>& files() const { return files_; }
 
  private:
+  /// For a guest that is root in an image.
+  void plan_apt(const Options& options);
+
   std::vector<Mount> folders_;
   Environment environment_;
   std::map<std::string, std::string> files_;
   std::string more_certificates_;
+  /// What "@apt" stands for in such a guest: where the host's apt goes, and where the image's does.
+  std::vector<std::string> host_apt_indexes_;
+  std::vector<std::string> image_apt_indexes_;
 };
 
 }  // namespace cloche

@@ -1,13 +1,16 @@
 // cloche-proxy: see broker/proxy/proxy.h.
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <thread>
 
 #include "base/errors.h"
 #include "broker/proxy/program/gateway.h"
+#include "broker/proxy/program/mount_service.h"
 #include "broker/proxy/proxy.h"
 #include "confine/worker_wall.h"
 #include "wire/streams.h"
@@ -40,13 +43,18 @@ Options options_from(const Value& settings) {
     options.secrets[std::string(name.text())] = {secret["value"].get<Value::Bytes>()->data,
                                                  texts_of(secret["hosts"])};
   }
+  options.disk = settings["disk"].integer();
+  for (const Value& mount : settings["mounts"].items()) {
+    options.mounts.push_back({mount["host"].get<Value::Bytes>()->data,
+                              mount["guest"].get<Value::Bytes>()->data, mount["writable"].flag()});
+  }
   return options;
 }
 
 class Relay {
  public:
-  Relay(Channel& host, Channel& guest, Gateway& gateway)
-      : host_(host), guest_(guest), gateway_(gateway), streams_(guest) {}
+  Relay(Channel& host, Channel& guest, Gateway& gateway, const Mounts& mounts)
+      : host_(host), guest_(guest), gateway_(gateway), mounts_(mounts), streams_(guest) {}
 
   /// Returns when either side has ended, or the guest has broken the protocol.
   Expected<void> run() {
@@ -90,6 +98,10 @@ class Relay {
       if (frame->type == CLOCHE_FRAME_STREAM_OPEN ||
           (Streams::is_stream_frame(*frame) && frame->id >= kFirstGuestStream)) {
         CLOCHE_TRY(take_own(*frame));
+      } else if (frame->type == CLOCHE_FRAME_MOUNT) {
+        // Even during a hold: the guest does not echo that until it has this answer.
+        guest_.queue(frame->type, frame->id,
+                     CLOCHE_TAKE(answer_mount_request(mounts_, frame->payload)));
       } else {
         host_.queue(frame->type, frame->id, frame->payload);
       }
@@ -141,6 +153,7 @@ class Relay {
   Channel& host_;
   Channel& guest_;
   Gateway& gateway_;
+  const Mounts& mounts_;
   Streams streams_;
   std::atomic<std::size_t> connections_ = 0;
   /// Whether frames may be waiting in the guest's channel, which `poll` cannot see.
@@ -160,7 +173,10 @@ Expected<void> serve(Channel& host) {
   if (!options.secrets.empty()) {
     authority = CLOCHE_TAKE(Authority::create());
   }
-  CLOCHE_TRY(give_up_capabilities());
+  const Mounts mounts = CLOCHE_TAKE(Mounts::open(options.mounts, *options.disk));
+  // Root may mount another user's folder, as in the other tiers.
+  constexpr std::uint32_t kOverFiles = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER);
+  CLOCHE_TRY(give_up_capabilities(options.mounts.empty() ? 0 : kOverFiles));
   if (::prctl(PR_SET_DUMPABLE, 0) != 0 || ::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) {
     return errno_error("cannot tie the proxy to its parent");
   }
@@ -171,9 +187,10 @@ Expected<void> serve(Channel& host) {
                  {"placeholders", Value::Map(placeholders.begin(), placeholders.end())}};
   host.queue(kProxySettings, 0, CLOCHE_TAKE(encode_value(ready, kLargestProxySettings)));
   host.set_max_payload(UINT32_MAX);
-  Channel guest(Fd(kProxyGuestSide), options.max_message);
+  Channel guest(Fd(kProxyGuestSide),
+                std::max(options.max_message, options.mounts.empty() ? 0 : kLargestMountRequest));
   Gateway gateway(http, std::move(authority), options.max_http_body);
-  Relay relay(host, guest, gateway);
+  Relay relay(host, guest, gateway, mounts);
   (void)relay.run();
   // The guest's last words may say why it ended.
   const Clock::time_point give_up = Clock::now() + std::chrono::seconds(5);

@@ -145,7 +145,8 @@ Expected<void> Mounts::mount(const std::string& path, bool is_file) {
   if (::mount("cloche", path.c_str(), "fuse", kFlags, settings.c_str()) != 0) {
     return errno_error("cannot mount at ", quote(path));
   }
-  RemoteTree tree(path, [relay = relay_.get()](const Value& request) { return relay->ask_host(request); });
+  RemoteTree tree(
+      path, [relay = relay_.get()](const Value& request) { return relay->ask_host(request); });
   relay_->change([&](auto& mounts) {
     mounts.emplace(path, Relay::Served{std::move(device),
                                        FuseServer(std::move(tree), is_file ? S_IFREG : S_IFDIR)});

@@ -95,8 +95,8 @@ Expected<int> list(const ImageFlags& flags) {
     width = std::max(width, name.size());
   }
   Value::List described;
-  std::string table =
-      cat(padded("NAME", width), padded("ID", 12), padded("SIZE", 9), padded("BUILT", 20), "SOURCE\n");
+  std::string table = cat(padded("NAME", width), padded("ID", 12), padded("SIZE", 9),
+                          padded("BUILT", 20), "SOURCE\n");
   for (const std::string& name : names) {
     const Expected<Record> record = catalog.read(name);
     if (const Expected<void> sound = record ? catalog.verify(*record) : record.error(); !sound) {

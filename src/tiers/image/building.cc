@@ -11,7 +11,8 @@ namespace {
 
 /// Adds what every image has, and writes it.
 Expected<Record> finish(const Catalog& catalog, Record record, FileTree& tree) {
-  for (const char* path : {"/work", "/proc", "/sys", "/dev", "/run", "/opt/cloche", "/etc/cloche"}) {
+  for (const char* path :
+       {"/work", "/proc", "/sys", "/dev", "/run", "/opt/cloche", "/etc/cloche"}) {
     CLOCHE_TRY(tree.ensure_folder(path, 0755));
   }
   CLOCHE_TRY(tree.ensure_folder("/root", 0700));
@@ -40,16 +41,17 @@ Expected<Record> build_from_debian(const Catalog& catalog, const std::string& na
   const std::string source = CLOCHE_TAKE(describe(recipe));
   const Fd lock = CLOCHE_TAKE(catalog.lock(name));
   if (Expected<Record> old = catalog.read(name);
-      old && (rebuild == Rebuild::kNever ||
-              (rebuild == Rebuild::kIfDifferent && old->source == source && catalog.verify(*old)))) {
+      old && (rebuild == Rebuild::kNever || (rebuild == Rebuild::kIfDifferent &&
+                                             old->source == source && catalog.verify(*old)))) {
     return old;
   }
   say(cat("building the image ", quote(name), " from ", source,
           "; this takes some minutes, and is done once"));
   Expected<FileTree> tree = build_debian_root(recipe, catalog.folder());
   const Expected<Record> built =
-      tree ? finish(catalog, {.name = name, .source = source, .mirrors = find_mirrors(*tree)}, *tree)
-           : tree.error();
+      tree
+          ? finish(catalog, {.name = name, .source = source, .mirrors = find_mirrors(*tree)}, *tree)
+          : tree.error();
   return built ? built : cannot_build(name, built.error());
 }
 

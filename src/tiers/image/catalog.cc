@@ -24,8 +24,8 @@ constexpr std::size_t kLongestName = 64;
 constexpr std::uint64_t kLargestRecord = 4 << 20;
 
 Error corrupt(const std::string& name, std::string_view why) {
-  return fail("the image ", quote(name), " is corrupt: ", why, "; build it again, or remove it with ",
-              "`cloche image remove ", name, "`");
+  return fail("the image ", quote(name), " is corrupt: ", why,
+              "; build it again, or remove it with ", "`cloche image remove ", name, "`");
 }
 
 /// What any change to the file changes too.

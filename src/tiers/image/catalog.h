@@ -35,8 +35,8 @@ class Catalog {
 
   /// ENOENT if there is no such image.
   Expected<Record> read(const std::string& name) const;
-  /// An error unless the file still has its hash. That is computed only if the file's size, inode or
-  /// times have changed since it last was.
+  /// An error unless the file still has its hash. That is computed only if the file's size, inode
+  /// or times have changed since it last was.
   Expected<void> verify(const Record& record) const;
 
   /// Waits for it, and says so if it must.

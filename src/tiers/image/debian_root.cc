@@ -111,8 +111,8 @@ class Progress {
   Clock::time_point shown_;
 };
 
-/// With mounts of its own, mmdebstrap leaves none behind even if it is killed. Root that cannot have
-/// those cannot mount at all, and mmdebstrap then does without.
+/// With mounts of its own, mmdebstrap leaves none behind even if it is killed. Root that cannot
+/// have those cannot mount at all, and mmdebstrap then does without.
 Expected<std::string> choose_mode() {
   const bool is_root = ::geteuid() == 0;
   if (!is_root) {
@@ -124,12 +124,14 @@ Expected<std::string> choose_mode() {
 }
 
 std::string sources_for(const DebianRecipe& recipe, const std::string& suite) {
-  const DebianMirror mirror = recipe.mirror.empty() ? host_debian_mirror() : DebianMirror{recipe.mirror};
+  const DebianMirror mirror =
+      recipe.mirror.empty() ? host_debian_mirror() : DebianMirror{recipe.mirror};
   const auto line = [](const std::string& url, const std::string& name) {
     return url.empty() ? "" : cat("deb [signed-by=", kKeyring, "] ", url, ' ', name, " main\n");
   };
   const bool has_security = !mirror.main.empty() && suite != "sid" && suite != "unstable";
-  return line(mirror.main, suite) + (has_security ? line(mirror.security, suite + "-security") : "");
+  return line(mirror.main, suite) +
+         (has_security ? line(mirror.security, suite + "-security") : "");
 }
 
 }  // namespace
@@ -160,9 +162,9 @@ Expected<FileTree> build_debian_root(const DebianRecipe& recipe, const std::stri
   if (::access(kKeyring, R_OK) != 0) {
     return fail("Debian's keys are missing; install them (apt install debian-archive-keyring)");
   }
-  const std::string suite = !recipe.suite.empty()                ? recipe.suite
+  const std::string suite = !recipe.suite.empty()              ? recipe.suite
                             : ::access(kTrixieKeys, R_OK) == 0 ? "trixie"
-                                                                 : "bookworm";
+                                                               : "bookworm";
   std::string packages(kPackages);
   for (const std::string& name : recipe.packages) {
     packages += ',' + name;

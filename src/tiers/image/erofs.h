@@ -1,6 +1,6 @@
-// EROFS in its plainest form: 4 KiB blocks, with no compression, inline data or extended attributes.
-// erofs-utils would need the files on the host, with their owners, and so root; and its reader is
-// not made for hostile images.
+// EROFS in its plainest form: 4 KiB blocks, with no compression, inline data or extended
+// attributes. erofs-utils would need the files on the host, with their owners, and so root; and its
+// reader is not made for hostile images.
 #pragma once
 
 #include "tiers/image/file_tree.h"

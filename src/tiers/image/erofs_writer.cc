@@ -88,9 +88,9 @@ class Writer {
     for (auto next = sorted.begin(); next != sorted.end();) {
       std::vector<erofs::Entry> entries;
       std::string names;
-      for (; next != sorted.end() && ((entries.size() + 1) * sizeof(erofs::Entry)) + names.size() +
-                                             next->first.size() <=
-                                         kBlock;
+      for (; next != sorted.end() &&
+             ((entries.size() + 1) * sizeof(erofs::Entry)) + names.size() + next->first.size() <=
+                 kBlock;
            ++next) {
         const mode_t mode = next->second->attributes.mode;
         entries.push_back({number_at(indexes_.at(next->second)),

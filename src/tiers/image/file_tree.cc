@@ -41,7 +41,8 @@ Trail<AnyNode> walk(AnyNode& root, const std::vector<std::string_view>& names, c
       continue;
     }
     AnyNode& folder = *trail.back().second;
-    AnyNode* node = is_folder(folder) && trail.size() < kDeepestFolder ? step(folder, name) : nullptr;
+    AnyNode* node =
+        is_folder(folder) && trail.size() < kDeepestFolder ? step(folder, name) : nullptr;
     if (node == nullptr || (S_ISLNK(node->attributes.mode) && ++links > kMostLinks)) {
       return {};
     }

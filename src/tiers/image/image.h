@@ -25,8 +25,8 @@ struct Image {
 /// standard error what it is doing. An error if the file no longer has its hash.
 Expected<Image> find_image(const Options& options);
 
-/// The URLs from which Cloche built that image, where its apt still goes. Empty for an image from an
-/// archive, and for one that is not there.
+/// The URLs from which Cloche built that image, where its apt still goes. Empty for an image from
+/// an archive, and for one that is not there.
 std::vector<std::string> image_mirrors(const Options& options);
 
 /// The files of `disk` as a folder, which is made once and cached. Nothing may write to it.

@@ -127,8 +127,9 @@ Expected<TarEntry> entry_of(std::string_view header, const Overrides& overrides)
   };
   // GNU's format, whose magic ends in a space, keeps other things where the prefix would be.
   const std::string prefix = text_in(header, kMagic) == "ustar" ? text_in(header, kPrefix) : "";
-  TarEntry entry{.path = text("path", cat(prefix, prefix.empty() ? "" : "/", text_in(header, kName))),
-                 .target = text("linkpath", text_in(header, kTarget))};
+  TarEntry entry{
+      .path = text("path", cat(prefix, prefix.empty() ? "" : "/", text_in(header, kName))),
+      .target = text("linkpath", text_in(header, kTarget))};
   for (const std::string* path : {&entry.path, &entry.target}) {
     if (path->size() >= PATH_MAX || path->find('\0') != std::string::npos) {
       return fail("the path ", quote(*path), " is too long, or holds a NUL");

@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kStore = "unpacked-images";
 
-/// A folder has its real name only while it is whole. Whoever holds the lock may use this other one.
+/// A folder has its real name only while it is whole. Whoever holds the lock may use this other
+/// one.
 std::string partial_in(const std::string& store) { return store + "/partial"; }
 
 Expected<Fd> lock_store(const std::string& store) {

@@ -1,0 +1,5 @@
+add_executable(cloche-vm-init init.cc root.cc)
+target_link_libraries(cloche-vm-init PRIVATE cloche-base)
+cloche_link_statically(cloche-vm-init)
+set_target_properties(cloche-vm-init PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CLOCHE_RUNTIME_OUTPUT})
+install(TARGETS cloche-vm-init DESTINATION libexec/cloche COMPONENT runtime)

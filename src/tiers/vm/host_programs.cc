@@ -1,0 +1,60 @@
+#include "tiers/vm/host_programs.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "base/errors.h"
+#include "base/fd.h"
+#include "tiers/jail/system_root.h"
+
+namespace cloche::vm {
+
+Expected<std::string> find_program(std::string_view name, std::string_view package) {
+  const char* path = ::secure_getenv("PATH");
+  // An ordinary user's PATH lacks the last two, where mke2fs is.
+  const std::string folders = cat(path != nullptr ? path : "/usr/bin", ":/usr/sbin:/sbin:");
+  for (std::size_t start = 0, end = 0; (end = folders.find(':', start)) != std::string::npos;
+       start = end + 1) {
+    const std::string program = cat(folders.substr(start, end - start), '/', name);
+    if (end > start && program.starts_with('/') && ::access(program.c_str(), X_OK) == 0) {
+      return real_path(program);
+    }
+  }
+  return fail("the vm tier needs ", name, ", which is not on PATH: install it (on Debian, ",
+              "`apt-get install ", package, "`), or use the gvisor, jail or wasm tier");
+}
+
+Expected<std::string> run_program(std::vector<std::string> arguments, const std::string& directory,
+                                  int file) {
+  const std::string name = arguments.at(0);
+  const Fd null = CLOCHE_TAKE(open_file("/dev/null", O_RDONLY));
+  Pipe output = CLOCHE_TAKE(make_pipe());
+  std::vector<std::string> environment = host_environment();
+  environment.insert(environment.begin(), "LC_ALL=C");
+  Process process =
+      CLOCHE_TAKE(Process::start({std::move(arguments),
+                                  std::move(environment),
+                                  {null.get(), output.write.get(), output.write.get(), file},
+                                  directory}));
+  output.write.reset();
+  std::string printed = CLOCHE_TAKE(read_all(output.read.get(), 1 << 20, "a program's output"));
+  if (const int status = process.wait(); status != 0) {
+    printed.erase(printed.find_last_not_of('\n') + 1);
+    return fail(name, ' ', describe_wait_status(status), ": ",
+                printable(printed.substr(printed.rfind('\n') + 1)));
+  }
+  return printed;
+}
+
+Expected<std::string> version_of_file(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) {
+    const int code = errno;
+    return system_error(code, cat("cannot use ", quote(path)));
+  }
+  return cat(path, ' ', status.st_size, ' ', status.st_mtim.tv_sec, '.', status.st_mtim.tv_nsec);
+}
+
+}  // namespace cloche::vm

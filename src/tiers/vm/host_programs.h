@@ -1,0 +1,23 @@
+// The host's programs that the vm tier uses.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/process.h"
+
+namespace cloche::vm {
+
+/// The real path of a program on PATH. The error names `package`, the Debian package that has it.
+Expected<std::string> find_program(std::string_view name, std::string_view package);
+
+/// Runs a program to its end, with the user's environment, and returns what it printed. It has
+/// `file`, unless that is -1, as its descriptor 3.
+Expected<std::string> run_program(std::vector<std::string> arguments,
+                                  const std::string& directory = {}, int file = -1);
+
+/// Text that changes when the file at `path` is replaced.
+Expected<std::string> version_of_file(const std::string& path);
+
+}  // namespace cloche::vm

@@ -253,6 +253,27 @@ def test_figures_and_data_frames(tmp_path):
     assert (tmp_path / "display-1.png").read_text() == "mine"
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_a_restore_reseeds_only_what_was_given_no_seed():
+    code = """
+import copy, random, weakref, numpy, _cloche.entropy
+free = [random._inst, random.Random(), numpy.random.mtrand._rand, numpy.random.default_rng()]
+seeded = [random.Random(1), numpy.random.default_rng(1)]
+dropped = weakref.ref(numpy.random.default_rng().bit_generator.lock)
+for _ in range(200): numpy.random.default_rng()
+def differing(generators):
+    twins = copy.deepcopy(generators)
+    _cloche.entropy.reseed()
+    return [one.random() != twin.random() for one, twin in zip(generators, twins)]
+before = differing(free + seeded)
+random.seed(1); numpy.random.seed(1)
+before, differing(free), dropped() is None"""
+    with jail(packages=DATA_PACKAGES, state_dir=CACHE, timeout=200) as session:
+        result = session.run(code)
+    assert result.value == ([True] * 4 + [False] * 2, [False, True, False, True], True), result
+
+
 def test_displays_go_to_a_temporary_folder_by_default(tmp_path):
     code = "display({'text/html': '<p>'}, raw=True)"
     env = {**os.environ, "TMPDIR": str(tmp_path)}

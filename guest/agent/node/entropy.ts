@@ -13,7 +13,7 @@ const CACHED_INTEGERS = 1024;
 // So it is replaced from the start, by a function whose source can change.
 let source = Math.random;
 Math.random = {
-  random(this: void) {
+  random() {
     return source();
   },
 }.random;

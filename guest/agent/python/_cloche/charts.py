@@ -1,13 +1,22 @@
 """What a matplotlib figure shows, as the data that E2B's clients call a chart."""
 
+import functools
 import re
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.container import BarContainer
 from matplotlib.patches import Wedge
 
 _MOST_POINTS = 100_000
+_BOX_NUMBERS = {
+    "min": "whislo",
+    "first_quartile": "q1",
+    "median": "med",
+    "third_quartile": "q3",
+    "max": "whishi",
+}
 
 Chart = dict[str, Any]
 
@@ -24,21 +33,17 @@ def _describe_axes(axes: Any) -> Chart:
     chart: Chart = {"type": "unknown", "title": axes.get_title() or None, "elements": []}
     bars = [group for group in axes.containers if isinstance(group, BarContainer)]
     dots = [group for group in axes.collections if isinstance(group, PathCollection)]
-    if bars:
+    if boxes := _boxes(axes):
+        chart |= {"type": "box_and_whisker", **boxes}
+    elif bars:
         chart |= {"type": "bar", **_bars(axes, bars)}
     elif axes.patches and all(isinstance(patch, Wedge) for patch in axes.patches):
         chart |= {"type": "pie", "elements": [_slice(wedge) for wedge in axes.patches]}
     elif dots and not axes.lines:
         chart |= _points("scatter", axes, [(group, group.get_offsets()) for group in dots])
-    elif axes.lines and not (axes.patches or dots or _is_box_plot(axes)):
+    elif axes.lines and not (axes.patches or dots):
         chart |= _points("line", axes, [(line, line.get_xydata()) for line in axes.lines])
     return chart
-
-
-def _is_box_plot(axes: Any) -> bool:
-    """A box is a line that goes round four corners."""
-    outlines = (line.get_xydata() for line in axes.lines)
-    return any(len(path) == 5 and (path[0] == path[-1]).all() for path in outlines)
 
 
 def _titles(x_axis: Any, y_axis: Any) -> Chart:
@@ -107,6 +112,37 @@ def _bars(axes: Any, groups: list[Any]) -> Chart:
         for label, value in zip(ticks if named else middles, group.datavalues, strict=True):
             name = _name(group, f"Group {number}")
             elements.append({"label": label, "group": name, "value": float(value)})
+    return {**_titles(base, height), "elements": elements}
+
+
+def note_boxes() -> None:
+    """A box plot is drawn as loose lines, so its numbers are kept on each median's line."""
+    plain_bxp = Axes.bxp
+
+    @functools.wraps(plain_bxp)
+    def bxp(axes: Any, bxpstats: Any, *args: Any, **options: Any) -> Any:
+        artists = plain_bxp(axes, bxpstats, *args, **options)
+        for median, numbers in zip(artists["medians"], bxpstats, strict=False):
+            median._box = numbers
+        return artists
+
+    Axes.bxp = bxp
+
+
+def _boxes(axes: Any) -> Chart | None:
+    medians = [line for line in axes.lines if hasattr(line, "_box")]
+    if not medians:
+        return None
+    upright = len(set(medians[0].get_ydata())) == 1
+    base, height = (axes.xaxis, axes.yaxis) if upright else (axes.yaxis, axes.xaxis)
+    ticks = dict(zip(base.get_ticklocs(), _tick_labels(base), strict=False))
+    elements = []
+    for median in medians:
+        middle = median.get_xydata()[:, 0 if upright else 1].mean()
+        box: Chart = {name: float(median._box[key]) for name, key in _BOX_NUMBERS.items()}
+        box["label"] = ticks.get(round(middle), f"{middle:g}")
+        box["outliers"] = [float(number) for number in median._box.get("fliers", ())]
+        elements.append(box)
     return {**_titles(base, height), "elements": elements}
 
 

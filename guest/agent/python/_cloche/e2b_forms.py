@@ -1,4 +1,4 @@
-"""The forms that E2B's clients expect beside Jupyter's: a DataFrame's data, and a figure's chart."""
+"""The forms that E2B adds to those of Jupyter: a DataFrame's data, and a figure's chart."""
 
 import os
 from collections.abc import Callable

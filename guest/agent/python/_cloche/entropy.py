@@ -8,6 +8,8 @@ from typing import Any
 
 # Each `random.Random` that was given no seed, by id. That of `tempfile` is one.
 _unseeded: dict[int, Any] = {}
+# The bit generator of each `numpy.random.default_rng()`. They take no weak references.
+_unseeded_bits: list[Any] = []
 
 
 def adapt_random(random: Any) -> None:
@@ -40,12 +42,42 @@ def _track(generator: object) -> None:
     _unseeded[key] = ref(generator, lambda _: forget(key, None))
 
 
+def adapt_numpy(random: Any) -> None:
+    import functools
+
+    plain_default_rng = random.default_rng
+    room = 64
+
+    @functools.wraps(plain_default_rng, assigned=("__name__", "__qualname__", "__doc__"))
+    def default_rng(seed: object = None) -> Any:
+        nonlocal room
+        generator = plain_default_rng(seed)
+        if seed is None:
+            if len(_unseeded_bits) >= room:
+                _drop_unused_bits()
+                room = 64 + 2 * len(_unseeded_bits)
+            _unseeded_bits.append(generator.bit_generator)
+        return generator
+
+    default_rng.__module__ = random.__name__
+    random.default_rng = default_rng
+
+
+def _drop_unused_bits() -> None:
+    size = len(_unseeded_bits)
+    # What an object counts that only a list holds. Below, the slice holds each once more.
+    unused = max(sys.getrefcount(bits) for bits in [object()])
+    _unseeded_bits[:size] = [b for b in _unseeded_bits[:size] if sys.getrefcount(b) > unused + 1]
+
+
 def reseed() -> None:
     """Any thread may call it. It leaves alone what the user has seeded."""
     for reference in _unseeded.copy().values():
         if (generator := reference()) is not None:
             sys.modules["_random"].Random.seed(generator)
             generator.gauss_next = None
+    for bits in _unseeded_bits.copy():
+        bits.state = type(bits)().state
     if ssl := sys.modules.get("_ssl"):
         ssl.RAND_add(os.urandom(48), 48.0)
     if numpy_random := sys.modules.get("numpy.random"):

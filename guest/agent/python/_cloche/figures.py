@@ -47,3 +47,4 @@ class FigureCanvas(FigureCanvasAgg):
 
 Figure._repr_png_ = _as_png
 e2b_forms.offer(Figure, "e2b/chart", charts.describe)
+charts.note_boxes()

@@ -26,7 +26,11 @@ def serve() -> NoReturn:
     vars(builtins).update(display=displays.display, tools=tools.tools, ToolError=calls.ToolError)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    adapters = {"random": entropy.adapt_random, "pandas": e2b_forms.adapt_pandas}
+    adapters = {
+        "random": entropy.adapt_random,
+        "numpy.random": entropy.adapt_numpy,
+        "pandas": e2b_forms.adapt_pandas,
+    }
     sys.meta_path[:0] = [plotting.BackendChooser(), AfterImport(adapters)]
     channel.take_interrupts()
     os.register_at_fork(

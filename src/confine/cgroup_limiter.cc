@@ -86,6 +86,9 @@ class Version2 final : public Limiter {
   std::string_view name() const override { return "cgroup v2"; }
   bool sees_all_memory() const override { return true; }
   Expected<void> join() const override { return group_.join(); }
+  Expected<void> raise_memory(std::uint64_t limit) override {
+    return group_.set("memory.max", limit);
+  }
   // The kernel itself ends the whole group.
   std::optional<std::chrono::milliseconds> watch(Poller& /*poller*/) const override { return {}; }
   std::string_view exceeded() override {
@@ -145,6 +148,11 @@ class Version1 final : public Limiter {
       CLOCHE_TRY(group.join());
     }
     return {};
+  }
+  Expected<void> raise_memory(std::uint64_t limit) override {
+    // The limit that includes swap must never be the lower one.
+    CLOCHE_TRY(memory_->set_if_present("memory.memsw.limit_in_bytes", limit));
+    return memory_->set("memory.limit_in_bytes", limit);
   }
   std::optional<std::chrono::milliseconds> watch(Poller& poller) const override {
     poller.watch(out_of_memory_.get(), POLLIN);

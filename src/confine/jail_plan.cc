@@ -49,7 +49,8 @@ Value to_value(const JailPlan& plan) {
                     {"cgroup", bytes(plan.cgroup)},
                     {"keep_absent", list_of(plan.keep_absent)},
                     {"command", list_of(plan.command)},
-                    {"environment", list_of(plan.environment)}};
+                    {"environment", list_of(plan.environment)},
+                    {"holds_sandbox", plan.holds_sandbox}};
 }
 
 RootEntry root_entry_from(const Value& value) {
@@ -66,7 +67,8 @@ JailPlan jail_plan_from(const Value& value) {
                 .cgroup = text_of(value["cgroup"]),
                 .keep_absent = texts_of(value["keep_absent"]),
                 .command = texts_of(value["command"]),
-                .environment = texts_of(value["environment"])};
+                .environment = texts_of(value["environment"]),
+                .holds_sandbox = value["holds_sandbox"].flag()};
   for (const Value& entry : value["root"].items()) {
     plan.root.push_back(root_entry_from(entry));
   }

@@ -53,6 +53,10 @@ struct JailPlan {
   std::vector<std::string> command = {};
   /// Init's variables, as "NAME=value".
   std::vector<std::string> environment = {};
+  /// True LOOSENS the jail, for an init that builds a sandbox of its own and runs the guest only in
+  /// that: it may make namespaces and mounts. Linux then requires that /proc is whole and that
+  /// there is no Landlock. It cannot be combined with `keep_user`.
+  bool holds_sandbox = false;
 };
 
 Value to_value(const RootEntry& entry);
@@ -79,6 +83,8 @@ enum JailControl : std::uint32_t {
   /// The answer, which also comes unasked, is the last: the usage, `wait_status`, `exceeded`
   /// ("memory", "processes" or empty) and `renamed`. By then every process of the jail is gone.
   kJailEnd,
+  /// A number of bytes, which is the memory limit from now on. It is no less than the last.
+  kJailRaiseMemory,
 };
 
 }  // namespace cloche

@@ -179,7 +179,7 @@ Expected<dev_t> make_disk(const JailPlan& plan, RootSources& sources) {
   return device;
 }
 
-Expected<void> add_dev_and_proc(const Builder& builder) {
+Expected<void> add_dev_and_proc(const Builder& builder, bool whole_proc) {
   // Read-only: a guest with uid 0 owns the host's device nodes, and could change their modes.
   for (const char* name : kDevices) {
     const std::string path = cat("/dev/", name);
@@ -197,10 +197,14 @@ Expected<void> add_dev_and_proc(const Builder& builder) {
   }
   CLOCHE_TRY(mount_new("devpts", "dev/pts", MS_NOEXEC, "ptmxmode=0666,mode=0600,max=64"));
   // Read-only: uid 0 may write /proc/sys without any capability.
-  if (const auto proc = mount_new("proc", "proc", MS_RDONLY | MS_NODEV | MS_NOEXEC, ""); !proc) {
+  const unsigned long flags = MS_NODEV | MS_NOEXEC | (whole_proc ? 0 : MS_RDONLY);
+  if (const auto proc = mount_new("proc", "proc", flags, ""); !proc) {
     return fail(proc.error().message,
                 "; a container that hides parts of /proc forbids it (for "
                 "Docker: --security-opt systempaths=unconfined)");
+  }
+  if (whole_proc) {
+    return {};
   }
   for (const char* name : kHiddenInProc) {
     if (::mount("dev/null", cat("proc/", name).c_str(), nullptr, MS_BIND, nullptr) != 0 &&
@@ -254,7 +258,7 @@ Expected<void> enter_root(const JailPlan& plan, RootSources& sources) {
   const dev_t disk = CLOCHE_TAKE(make_disk(plan, sources));
   const dev_t base = CLOCHE_TAKE(mount_workshop("size=4m,mode=0755"));
   const Builder builder(CLOCHE_TAKE(open_file(".", O_PATH)), {base, disk});
-  CLOCHE_TRY(add_dev_and_proc(builder));
+  CLOCHE_TRY(add_dev_and_proc(builder, plan.holds_sandbox));
   for (std::size_t index = 0; index < plan.root.size(); ++index) {
     CLOCHE_TRY(builder.add(plan.root[index], sources[index]));
   }

@@ -84,6 +84,10 @@ const Family kUnmappedMemory{
     {"memfd_create", "shmget", "shmat", "shmdt", "shmctl", "semget", "semop", "semtimedop", "semctl",
      "msgget", "msgsnd", "msgrcv", "msgctl"}};
 
+const Family kNesting{
+    "build a sandbox within the jail, which then has a far narrower filter of its own",
+    {"clone", "unshare", "setns", "mount", "umount2", "pivot_root", "chroot", "memfd_create"}};
+
 /// The calls that give a file its mode, and which argument that is.
 const std::initializer_list<std::pair<const char*, unsigned>> kModeSetters{
     {"open", 2}, {"openat", 3}, {"creat", 1}, {"chmod", 1}, {"fchmod", 1}, {"fchmodat", 2}};
@@ -119,6 +123,15 @@ std::vector<SyscallRule> jail_syscalls(bool unmapped_memory) {
     rules.push_back({name, "open files and set their modes", {{mode, S_ISUID | S_ISGID, 0}}});
     rules.push_back({name, kDanger, {{mode, S_ISUID, S_ISUID}}, EPERM});
     rules.push_back({name, kDanger, {{mode, S_ISGID, S_ISGID}}, EPERM});
+  }
+  return rules;
+}
+
+std::vector<SyscallRule> sandbox_holder_syscalls() {
+  std::vector<SyscallRule> rules = jail_syscalls(false);
+  std::erase_if(rules, [](const SyscallRule& rule) { return std::string_view(rule.name) == "clone"; });
+  for (const char* name : kNesting.names) {
+    rules.push_back({name, kNesting.reason});
   }
   return rules;
 }

@@ -10,4 +10,7 @@ namespace cloche {
 /// `unmapped_memory` adds those that hold memory outside any process, which only a cgroup counts.
 std::vector<SyscallRule> jail_syscalls(bool unmapped_memory);
 
+/// Those of a jail with `JailPlan::holds_sandbox`.
+std::vector<SyscallRule> sandbox_holder_syscalls();
+
 }  // namespace cloche

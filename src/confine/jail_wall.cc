@@ -105,6 +105,9 @@ Expected<void> restrict_files(const JailPlan& plan) {
 
 Expected<void> confine_jail(const JailPlan& plan, const JailUser& user, const Limiter& limiter,
                             RootSources& sources, std::string_view filter, int monitor) {
+  if (plan.holds_sandbox && plan.keep_user) {
+    return fail("a jail that holds a sandbox cannot keep its caller's user, who may be root");
+  }
   // First, so that all that follows is counted, and the cgroup namespace starts at the jail's own.
   CLOCHE_TRY(limiter.join());
   CLOCHE_TRY(enter_own_network());
@@ -119,7 +122,9 @@ Expected<void> confine_jail(const JailPlan& plan, const JailUser& user, const Li
   // After the last step that needs one.
   CLOCHE_TRY(drop_capabilities());
   // These two need no_new_privs, which the step above has set.
-  CLOCHE_TRY(restrict_files(plan));
+  if (!plan.holds_sandbox) {
+    CLOCHE_TRY(restrict_files(plan));
+  }
   return check_code(install_seccomp(filter), "install the seccomp filter");
 }
 

@@ -30,6 +30,8 @@ class Limiter {
   /// Called outside, once that process has its root.
   virtual Expected<void> observe(pid_t /*init*/) { return {}; }
 
+  virtual Expected<void> raise_memory(std::uint64_t limit) = 0;
+
   /// Returns how soon `exceeded` must be asked even if nothing in `poller` is ready.
   virtual std::optional<std::chrono::milliseconds> watch(Poller& poller) const = 0;
   /// "memory" or "processes" if the tree must be ended; else empty.

@@ -44,6 +44,11 @@ class SamplingLimiter final : public Limiter {
     return {};
   }
 
+  Expected<void> raise_memory(std::uint64_t limit) override {
+    memory_limit_ = limit;
+    return {};
+  }
+
   std::optional<milliseconds> watch(Poller& /*poller*/) const override {
     const std::uint64_t room = memory_limit_ - std::min(memory_, memory_limit_);
     return std::clamp(milliseconds(room / kBytesPerMillisecond), kShortestPause, kLongestPause);

@@ -85,6 +85,12 @@ Expected<void> Jail::attach(const RootEntry& entry) {
   return {};
 }
 
+Expected<void> Jail::raise_memory(std::uint64_t limit) {
+  CLOCHE_TRY(ask(kJailRaiseMemory, limit));
+  memory_limit_ = limit;
+  return {};
+}
+
 const Jail::Ending& Jail::end() {
   if (const auto report = ask(kJailEnd); !ending_) {
     ending_ = Ending{.death = {Status::kCrashed,

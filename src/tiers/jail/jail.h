@@ -53,6 +53,7 @@ class Jail {
   Usage usage();
   /// Shows `entry` over a folder that the jail has.
   Expected<void> attach(const RootEntry& entry);
+  Expected<void> raise_memory(std::uint64_t limit);
   /// Ends the jail, if it has not ended.
   const Ending& end();
   /// Has the monitor end the jail, and does not wait while the kernel takes its namespaces apart.

@@ -21,6 +21,7 @@ namespace cloche {
 // Made by write_filters.cc.
 extern const std::string_view kFilterWithCgroup;
 extern const std::string_view kFilterWithoutCgroup;
+extern const std::string_view kFilterOfSandboxHolder;
 
 namespace {
 
@@ -132,11 +133,16 @@ class Monitor {
   }
 
  private:
+  std::string_view filter() const {
+    if (plan_.holds_sandbox) {
+      return kFilterOfSandboxHolder;
+    }
+    return limiter_->sees_all_memory() ? kFilterWithCgroup : kFilterWithoutCgroup;
+  }
+
   /// Returns only on failure.
   Expected<void> become_init(RootSources& sources, int monitor) {
-    const std::string_view filter =
-        limiter_->sees_all_memory() ? kFilterWithCgroup : kFilterWithoutCgroup;
-    CLOCHE_TRY(confine_jail(plan_, user_, *limiter_, sources, filter, monitor));
+    CLOCHE_TRY(confine_jail(plan_, user_, *limiter_, sources, filter(), monitor));
     if (::close_range(kJailControl, kJailInitProgram, CLOSE_RANGE_CLOEXEC) != 0 ||
         ::close_range(past_extras_, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
       return errno_error("cannot close the monitor's descriptors");
@@ -170,13 +176,15 @@ class Monitor {
         return received && !*received;
       }
       const Frame& frame = **received;
-      answer(frame.type, frame.type == kJailAttach ? attach(frame) : Value(usage()));
+      answer(frame.type, frame.type == kJailUsage ? Value(usage()) : change(frame));
     }
   }
 
-  Expected<Value> attach(const Frame& frame) {
-    const Value entry = CLOCHE_TAKE(decode_value(frame.payload, kLargestMessage));
-    CLOCHE_TRY(attach_to_jail(init_.pid(), root_entry_from(entry), user_));
+  Expected<Value> change(const Frame& frame) {
+    const Value argument = CLOCHE_TAKE(decode_value(frame.payload, kLargestMessage));
+    CLOCHE_TRY(frame.type == kJailAttach
+                   ? attach_to_jail(init_.pid(), root_entry_from(argument), user_)
+                   : limiter_->raise_memory(static_cast<std::uint64_t>(argument.integer())));
     return Value();
   }
 

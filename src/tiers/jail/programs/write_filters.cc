@@ -8,8 +8,8 @@
 namespace cloche {
 namespace {
 
-Expected<std::string> definition(std::string_view name, bool unmapped_memory) {
-  const std::string program = CLOCHE_TAKE(compile_seccomp(jail_syscalls(unmapped_memory), ENOSYS));
+Expected<std::string> definition(std::string_view name, const std::vector<SyscallRule>& rules) {
+  const std::string program = CLOCHE_TAKE(compile_seccomp(rules, ENOSYS));
   std::string literal;
   for (const char byte : program) {
     literal += cat("\\x", to_hex({&byte, 1}));
@@ -19,10 +19,11 @@ Expected<std::string> definition(std::string_view name, bool unmapped_memory) {
 }
 
 Expected<void> write_filters(const char* path) {
-  const std::string with_cgroup = CLOCHE_TAKE(definition("kFilterWithCgroup", true));
-  const std::string without = CLOCHE_TAKE(definition("kFilterWithoutCgroup", false));
-  return replace_file(
-      path, cat("#include <string_view>\nnamespace cloche {\n", with_cgroup, without, "}\n"), 0644);
+  std::string source = "#include <string_view>\nnamespace cloche {\n";
+  source += CLOCHE_TAKE(definition("kFilterWithCgroup", jail_syscalls(true)));
+  source += CLOCHE_TAKE(definition("kFilterWithoutCgroup", jail_syscalls(false)));
+  source += CLOCHE_TAKE(definition("kFilterOfSandboxHolder", sandbox_holder_syscalls()));
+  return replace_file(path, source + "}\n", 0644);
 }
 
 }  // namespace

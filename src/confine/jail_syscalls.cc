@@ -129,7 +129,8 @@ std::vector<SyscallRule> jail_syscalls(bool unmapped_memory) {
 
 std::vector<SyscallRule> sandbox_holder_syscalls() {
   std::vector<SyscallRule> rules = jail_syscalls(false);
-  std::erase_if(rules, [](const SyscallRule& rule) { return std::string_view(rule.name) == "clone"; });
+  std::erase_if(rules,
+                [](const SyscallRule& rule) { return std::string_view(rule.name) == "clone"; });
   for (const char* name : kNesting.names) {
     rules.push_back({name, kNesting.reason});
   }

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 
 #include <algorithm>
@@ -19,10 +20,60 @@ constexpr std::uint64_t kBytesPerMillisecond = 4 << 20;
 constexpr milliseconds kShortestPause{5};
 constexpr milliseconds kLongestPause{100};
 
+/// A sandbox within the jail keeps its guest's memory in files of `memfd_create`, whose pages need
+/// not be mapped anywhere. It opens them before its guest runs, so their numbers are low.
+class MemoryFiles {
+ public:
+  std::uint64_t size(const std::string& proc, const std::map<pid_t, ProcessEntry>& table) {
+    if (const auto now = std::chrono::steady_clock::now(); now >= next_search_) {
+      next_search_ = now + kBetweenSearches;
+      search(proc, table);
+    }
+    std::uint64_t total = 0;
+    for (const auto& [inode, file] : files_) {
+      struct stat status{};
+      ::fstat(file.get(), &status);
+      total += static_cast<std::uint64_t>(status.st_blocks) * S_BLKSIZE;
+    }
+    return total;
+  }
+
+ private:
+  static constexpr milliseconds kBetweenSearches{250};
+  static constexpr int kDescriptorsSearched = 64;
+  /// The sandbox's kernel is among the first, and all later ones are its guest's.
+  static constexpr std::size_t kProcessesSearched = 8;
+
+  void search(const std::string& proc, const std::map<pid_t, ProcessEntry>& table) {
+    constexpr std::string_view kPrefix = "/memfd:";
+    files_.clear();
+    auto process = table.begin();
+    for (std::size_t count = std::min(table.size(), kProcessesSearched); count > 0;
+         --count, ++process) {
+      for (int number = 0; number < kDescriptorsSearched; ++number) {
+        const std::string path = cat(proc, '/', process->first, "/fd/", number);
+        std::string start(kPrefix.size(), '\0');
+        if (::readlink(path.c_str(), start.data(), start.size()) < 0 || start != kPrefix) {
+          continue;
+        }
+        Fd file(::open(path.c_str(), O_PATH | O_CLOEXEC));
+        if (struct stat status{}; ::fstat(file.get(), &status) == 0) {
+          files_[status.st_ino] = std::move(file);
+        }
+      }
+    }
+  }
+
+  std::chrono::steady_clock::time_point next_search_;
+  std::map<ino_t, Fd> files_;
+};
+
 class SamplingLimiter final : public Limiter {
  public:
   explicit SamplingLimiter(const JailPlan& plan)
-      : memory_limit_(plan.memory), task_limit_(std::uint64_t{plan.processes} + 1) {}
+      : memory_limit_(plan.memory),
+        task_limit_(std::uint64_t{plan.processes} + 1),
+        holds_sandbox_(plan.holds_sandbox) {}
 
   std::string_view name() const override { return "sampling"; }
   bool sees_all_memory() const override { return false; }
@@ -104,8 +155,11 @@ class SamplingLimiter final : public Limiter {
     struct statfs disk{};
     ::fstatfs(disk_.get(), &disk);
     const std::uint64_t files = (disk.f_blocks - disk.f_bfree) * disk.f_bsize;
-    memory_ = files + memory_in(proc, table, "status", "\nRssAnon:", "\nRssShmem:");
-    if (memory_ > memory_limit_) {
+    const std::uint64_t unnamed = holds_sandbox_ ? memory_files_.size(proc, table) : 0;
+    memory_ =
+        files + unnamed +
+        memory_in(proc, table, "status", "\nRssAnon:", unnamed > 0 ? "\nVmPTE:" : "\nRssShmem:");
+    if (memory_ > memory_limit_ && unnamed == 0) {
       // That counted a page once for each process that shares it. This is exact, but slow.
       memory_ = files + memory_in(proc, table, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
     }
@@ -114,6 +168,8 @@ class SamplingLimiter final : public Limiter {
 
   std::uint64_t memory_limit_;
   std::uint64_t task_limit_;
+  bool holds_sandbox_;
+  MemoryFiles memory_files_;
   Fd proc_;
   Fd disk_;
   std::uint64_t memory_ = 0;

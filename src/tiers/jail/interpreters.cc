@@ -30,28 +30,6 @@ bool is_native_program(const std::string& path) {
          std::string_view(magic.data(), magic.size()) == "\177ELF";
 }
 
-/// The real path of the program that `variable` names, or else of `name` on `search_path`.
-Expected<std::string> find_program(const char* variable, std::string_view name,
-                                   const std::string& search_path) {
-  if (const char* chosen = ::secure_getenv(variable); chosen != nullptr && *chosen != '\0') {
-    auto path = real_path(chosen);
-    if (!path || !is_native_program(*path)) {
-      return fail(variable, " is ", quote(chosen), ", which is not the path of a ", name,
-                  " program (a script that starts one will not do)");
-    }
-    return path;
-  }
-  std::istringstream folders(search_path);
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    auto path = real_path(cat(folder, '/', name));
-    if (folder.starts_with('/') && path && is_native_program(*path) &&
-        path->compare(path->rfind('/') + 1, name.size(), name) == 0) {
-      return path;
-    }
-  }
-  return fail("the jail tier needs ", name, ": install it, or name one in ", variable);
-}
-
 /// Shows the parts of the installation that hold code, under `prefix` if that is not empty.
 Interpreter show(const std::string& program, std::string prefix) {
   if (is_system_path(program)) {
@@ -74,6 +52,28 @@ Interpreter show(const std::string& program, std::string prefix) {
 }
 
 }  // namespace
+
+Expected<std::string> find_program(const char* variable, std::string_view name,
+                                   const std::string& search_path) {
+  if (const char* chosen = ::secure_getenv(variable); chosen != nullptr && *chosen != '\0') {
+    auto path = real_path(chosen);
+    if (!path || !is_native_program(*path)) {
+      return fail(variable, " is ", quote(chosen), ", which is not the path of a ", name,
+                  " program (a script that starts one will not do)");
+    }
+    return path;
+  }
+  std::istringstream folders(search_path);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    auto path = real_path(cat(folder, '/', name));
+    if (folder.starts_with('/') && path && is_native_program(*path) &&
+        path->compare(path->rfind('/') + 1, name.size(), name) == 0) {
+      return path;
+    }
+  }
+  return Error{cat("the jail tier needs ", name, ": install it, or name one in ", variable),
+               ENOENT};
+}
 
 Expected<Interpreter> find_python() {
   const std::string real =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cloche/error.h"
@@ -22,6 +23,11 @@ struct Interpreter {
   /// Tells it from other interpreters, for which packages would be built differently.
   std::string identity;
 };
+
+/// The real path of the program that `variable` names, or else of `name` on `search_path`. If there
+/// is none, the error has the code ENOENT.
+Expected<std::string> find_program(const char* variable, std::string_view name,
+                                   const std::string& search_path);
 
 /// $CLOCHE_PYTHON, or else the system's `python3`. It must be 3.11 or later.
 Expected<Interpreter> find_python();

@@ -1,0 +1,247 @@
+// The gvisor tier's machines. layout.h shows their processes, and docs/gvisor.md their walls.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/json.h"
+#include "base/paths.h"
+#include "tiers/gvisor/checkpoint.h"
+#include "tiers/gvisor/layout.h"
+#include "tiers/gvisor/plan.h"
+#include "tiers/jail/jail.h"
+#include "tiers/jail/system_root.h"
+#include "tiers/machine/machine.h"
+#include "tiers/native/requests.h"
+
+namespace cloche {
+namespace gvisor {
+namespace {
+
+/// A machine may have gigabytes to write or read, and the host be busy.
+constexpr auto kPatience = std::chrono::minutes(5);
+/// gVisor's own processes need about half of this.
+constexpr std::uint64_t kLeastMemory = 64 << 20;
+/// What gVisor's kernel needs in order to encode itself.
+constexpr std::uint64_t kMemoryToSave = 256 << 20;
+constexpr std::size_t kLogSize = 4096;
+
+/// The standard error of runsc and of the agent: a file that cannot grow, and never blocks them.
+class Log {
+ public:
+  static Expected<Log> create() {
+    Fd file(::memfd_create("cloche-gvisor-log", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (!file || ::ftruncate(file.get(), kLogSize) != 0 ||
+        ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
+      return errno_error("cannot make a file for runsc's messages");
+    }
+    return Log(std::move(file));
+  }
+
+  int fd() const { return file_.get(); }
+
+  /// ": " and the first line, or nothing.
+  std::string detail() const {
+    std::string text(kLogSize / 8, '\0');
+    if (::pread(file_.get(), text.data(), text.size(), 0) <= 0) {
+      return {};
+    }
+    text.resize(std::min({text.find('\0'), text.find('\n'), text.size()}));
+    return text.empty() ? text : ": " + printable(to_valid_utf8(text));
+  }
+
+ private:
+  explicit Log(Fd file) : file_(std::move(file)) {}
+  Fd file_;
+};
+
+/// What a guest has for as long as it lives, through every restore.
+Value::Map fixed_settings(const Options& options, const Runsc& runsc) {
+  const JailPlan limits = plan_limits(options);
+  return {{"layout", kLayoutVersion},
+          {"runsc", runsc.version},
+          {"memory", limits.memory},
+          {"disk", limits.disk},
+          {"processes", limits.processes}};
+}
+
+Expected<void> check_settings(const Value& saved, const Value& allowed) {
+  if (saved["layout"] != allowed["layout"]) {
+    return fail("the machine was saved by another version of Cloche, and only that can restore it");
+  }
+  if (saved["runsc"] != allowed["runsc"]) {
+    return fail("the machine was saved under runsc ", quote(saved["runsc"].text()), " and this is ",
+                quote(allowed["runsc"].text()), "; name the former in CLOCHE_RUNSC");
+  }
+  for (const std::string_view limit : {"memory", "disk", "processes"}) {
+    const auto had = static_cast<std::uint64_t>(saved[limit].integer(-1));
+    if (had > static_cast<std::uint64_t>(allowed[limit].integer())) {
+      return fail("the saved machine has a `", limit, "` limit of ",
+                  limit == "processes" ? cat(had) : describe_size(had),
+                  "; restore it with at least that");
+    }
+  }
+  return {};
+}
+
+class GvisorMachine final : public Machine {
+ public:
+  /// With `from`, as that was saved.
+  static Expected<std::unique_ptr<Machine>> start(const Options& options, const Part& image,
+                                                  const SavedMachine* from, Fd channel) {
+    const Runsc runsc = CLOCHE_TAKE(Runsc::find());
+    SavedMachine description{.tier = Tier::kGvisor,
+                             .settings = fixed_settings(options, runsc),
+                             .parts = {{"image", image}}};
+    if (from != nullptr) {
+      CLOCHE_TRY(check_settings(from->settings, description.settings));
+    }
+    const std::vector<Grant> grants = CLOCHE_TAKE(grants_of(options));
+    JailPlan plan = CLOCHE_TAKE(plan_jail(options, runsc, image, grants));
+    if (plan.memory < kLeastMemory) {
+      return fail("the gvisor tier needs a memory limit of at least ", describe_size(kLeastMemory));
+    }
+    std::vector<Fd> state;
+    if (from != nullptr) {
+      state = CLOCHE_TAKE(offer_checkpoint(from->files, plan));
+      CLOCHE_TRY(add_withdrawn_grants(plan, from->settings["mounts"], grants));
+    }
+
+    auto [launcher, launchers_end] = CLOCHE_TAKE(socket_pair());
+    auto [init, inits_end] = CLOCHE_TAKE(socket_pair());
+    JailInit first{"cloche-gvisor", {launchers_end.get(), inits_end.get()}};
+    std::ranges::transform(state, std::back_inserter(first.descriptors), &Fd::get);
+    Log log = CLOCHE_TAKE(Log::create());
+    auto jail = CLOCHE_TAKE(Jail::start(plan, std::move(channel), {-1, -1, log.fd()}, first));
+    launchers_end.reset();
+    inits_end.reset();
+
+    auto machine =
+        std::make_unique<GvisorMachine>(options, std::move(description), std::move(log),
+                                        std::move(launcher), std::move(init), std::move(jail));
+    const std::string_view verb = from != nullptr ? "restore" : "start";
+    CLOCHE_TRY(
+        machine->ask(verb, machine->launcher_, from != nullptr ? "restore" : "run", runsc.flags()));
+    CLOCHE_TRY(machine->show(verb, grants));
+    return std::unique_ptr<Machine>(std::move(machine));
+  }
+
+  GvisorMachine(const Options& options, SavedMachine description, Log log, Fd launcher, Fd init,
+                std::unique_ptr<Jail> jail)
+      : options_{.memory = plan_limits(options).memory, .state_dir = options.state_dir},
+        description_(std::move(description)),
+        log_(std::move(log)),
+        launcher_(std::move(launcher), kLargestRequest),
+        init_(std::move(init), kLargestRequest),
+        jail_(std::move(jail)) {}
+
+  Usage usage() override {
+    const Jail::Usage usage = jail_->usage();
+    return {usage.cpu, usage.peak_memory};
+  }
+
+  Death kill() override {
+    const Jail::Ending& ending = jail_->end();
+    if (const std::string detail = log_.detail(); ending.wait_status && !detail.empty()) {
+      return {Status::kCrashed, "gVisor failed" + detail};
+    }
+    return ending.death;
+  }
+
+  Expected<SavedMachine> save() override {
+    // The checkpoint is in the jail's memory until it has been taken out, and then the jail ends.
+    CLOCHE_TRY(jail_->raise_memory(*options_.memory * 2 + kMemoryToSave));
+    CLOCHE_TRY(ask("save", launcher_, "save", {}));
+    auto files = take_checkpoint(jail_->init_pid(), options_);
+    jail_->end();
+    description_.files = CLOCHE_TAKE(std::move(files));
+    return std::move(description_);
+  }
+
+  bool survives_save() const override { return false; }
+
+ private:
+  /// A failure ends the machine.
+  Expected<void> ask(std::string_view verb, Channel& channel, std::string_view operation,
+                     Value argument) {
+    const auto answer =
+        ask_agent(channel, operation, std::move(argument), Clock::now() + kPatience);
+    if (answer) {
+      return {};
+    }
+    const Death death = kill();
+    const bool died = answer.error().system_code == EPIPE;
+    return Error{cat("cannot ", verb, " the gvisor machine: ",
+                     died ? death.message : answer.error().message + log_.detail()),
+                 answer.error().system_code};
+  }
+
+  Expected<void> show(std::string_view verb, const std::vector<Grant>& grants) {
+    Value::List mounts;
+    Value::List names;
+    for (const Grant& grant : grants) {
+      mounts.emplace_back(Value::List{grant.name, Value::Bytes{grant.entry.path}});
+      names.emplace_back(grant.name);
+    }
+    description_.settings.get<Value::Map>()->emplace_back("mounts", std::move(names));
+    return ask(verb, init_, "mount", std::move(mounts));
+  }
+
+  /// Only what a save needs.
+  Options options_;
+  /// All of its saved form but the files.
+  SavedMachine description_;
+  Log log_;
+  Channel launcher_;
+  Channel init_;
+  std::unique_ptr<Jail> jail_;
+};
+
+class GvisorMaker final : public MachineMaker {
+ public:
+  Expected<std::string> identity(const Options& options) const override {
+    Value::Map identity = fixed_settings(options, CLOCHE_TAKE(Runsc::find()));
+    for (const Grant& grant : CLOCHE_TAKE(grants_of(options))) {
+      // A restored kernel would go on working in the folder that lies beneath such a mount.
+      if (is_within("/work", grant.entry.path)) {
+        return std::string();
+      }
+    }
+    for (const std::string_view name :
+         {kInit, kAgent, {"kernels/python/start.py"}, {"kernels/node/kernel.cjs"}}) {
+      struct stat status{};
+      ::stat(CLOCHE_TAKE(runtime_file(name)).c_str(), &status);
+      identity.emplace_back(
+          name, cat(status.st_ino, ' ', status.st_ctim.tv_sec, ' ', status.st_ctim.tv_nsec));
+    }
+    return write_json(identity);
+  }
+
+  Expected<std::unique_ptr<Machine>> boot(const Options& options, const Part& image,
+                                          Fd channel) const override {
+    return GvisorMachine::start(options, image, nullptr, std::move(channel));
+  }
+
+  Expected<std::unique_ptr<Machine>> restore(const Options& options, const SavedMachine& from,
+                                             Fd channel) const override {
+    const auto image = from.parts.find("image");
+    if (image == from.parts.end()) {
+      return fail("the saved machine names no image");
+    }
+    return GvisorMachine::start(options, image->second, &from, std::move(channel));
+  }
+
+  bool shows_mounts() const override { return true; }
+};
+
+}  // namespace
+}  // namespace gvisor
+
+const MachineMaker& gvisor_maker() {
+  static const gvisor::GvisorMaker kMaker;
+  return kMaker;
+}
+
+}  // namespace cloche

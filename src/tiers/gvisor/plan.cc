@@ -1,0 +1,111 @@
+#include "tiers/gvisor/plan.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "base/crypto.h"
+#include "base/errors.h"
+#include "base/paths.h"
+#include "tiers/gvisor/layout.h"
+#include "tiers/image/image.h"
+#include "tiers/jail/jail.h"
+#include "tiers/jail/system_root.h"
+
+namespace cloche::gvisor {
+namespace {
+
+using Kind = RootEntry::Kind;
+
+/// A grant's name is one of these letters, and then hexadecimal digits.
+constexpr char kOfFolder = 'd';
+constexpr char kOfFile = 'f';
+constexpr std::size_t kDigitsInName = 24;
+constexpr std::size_t kMostGrants = 1000;
+
+/// gVisor's own kernel enforces the guest's limit. This one holds if that fails, and leaves room
+/// for the threads that gVisor needs on the host: one in each process for each of its own that runs
+/// it.
+std::uint32_t host_task_limit(std::uint32_t processes) {
+  return 512 + std::min(processes, 1U << 16) * 32;
+}
+
+Expected<RootEntry> own_file(std::string_view name) {
+  return RootEntry{Kind::kReadable, cat(kBundleRoot, kPrograms, '/', name),
+                   CLOCHE_TAKE(real_path(CLOCHE_TAKE(runtime_file(name))))};
+}
+
+}  // namespace
+
+Expected<std::vector<Grant>> grants_of(const Options& options) {
+  // Of two with one path the later holds, and a path sorts after those above it.
+  std::map<std::string, RootEntry> by_path;
+  for (const Mount& mount : options.mounts) {
+    const RootEntry entry = CLOCHE_TAKE(entry_for(mount, "/work"));
+    by_path.insert_or_assign(entry.path, entry);
+  }
+  if (by_path.size() > kMostGrants) {
+    return fail("the gvisor tier takes at most ", kMostGrants, " mounts");
+  }
+  std::vector<Grant> grants;
+  for (const auto& [path, entry] : by_path) {
+    std::error_code ignored;
+    const char kind = std::filesystem::is_directory(entry.source, ignored) ? kOfFolder : kOfFile;
+    grants.push_back({cat(kind, sha256(path).substr(0, kDigitsInName)), entry});
+  }
+  return grants;
+}
+
+Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const Part& image,
+                             const std::vector<Grant>& grants) {
+  JailPlan plan = plan_limits(options);
+  plan.holds_sandbox = true;
+  plan.directory = "/";
+  plan.processes = host_task_limit(plan.processes);
+  // The guest's disk is within gVisor's memory. The jail's is for a checkpoint.
+  plan.disk = plan.memory * 2;
+  const std::string files = CLOCHE_TAKE(unpacked_image(image, options.state_dir));
+  plan.root = {{Kind::kSystem, std::string(kRunsc), runsc.path},
+               {Kind::kLink, "/bin/newuidmap", "/proc/1/exe"},
+               {Kind::kLink, "/bin/newgidmap", "/proc/1/exe"},
+               {Kind::kScratch, "/dev/shm"},
+               {Kind::kScratch, "/tmp"},
+               {Kind::kScratch, std::string(kRecords)},
+               {Kind::kScratch, std::string(kSaved)},
+               {Kind::kFile, cat(kBundle, "/config.json"), container_config(options)},
+               {Kind::kReadable, cat(kBundleRoot, kImage), CLOCHE_TAKE(real_path(files))}};
+  for (const std::string_view folder : {kGrants, {"/dev"}, {"/proc"}, {"/sys"}, {"/tmp"}}) {
+    plan.root.push_back({Kind::kFolder, cat(kBundleRoot, folder)});
+  }
+  for (const std::string_view name : {kInit, kAgent, {"kernels"}}) {
+    plan.root.push_back(CLOCHE_TAKE(own_file(name)));
+  }
+  for (const auto& [name, entry] : grants) {
+    plan.root.push_back({entry.kind, cat(kBundleRoot, kGrants, '/', name), entry.source});
+  }
+  return plan;
+}
+
+Expected<void> add_withdrawn_grants(JailPlan& plan, const Value& names,
+                                    const std::vector<Grant>& grants) {
+  std::set<std::string_view> withdrawn;
+  for (const Value& item : names.items()) {
+    const std::string_view name = item.text();
+    if (name.size() != 1 + kDigitsInName || withdrawn.size() == kMostGrants ||
+        name.find_first_not_of("0123456789abcdef") != std::string::npos) {
+      return fail("the saved machine's list of mounts is damaged");
+    }
+    withdrawn.insert(name);
+  }
+  for (const Grant& grant : grants) {
+    withdrawn.erase(grant.name);
+  }
+  for (const std::string_view name : withdrawn) {
+    plan.root.push_back({name.front() == kOfFolder ? Kind::kFolder : Kind::kFile,
+                         cat(kBundleRoot, kGrants, '/', name)});
+  }
+  return {};
+}
+
+}  // namespace cloche::gvisor

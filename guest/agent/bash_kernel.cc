@@ -48,8 +48,8 @@ std::string shell_word(std::string_view text) {
   return word + '\'';
 }
 
-std::string source_command(std::string_view code) {
-  return cat("builtin source /dev/fd/63 63<<<", shell_word(code));
+std::string source_command(std::string_view code, std::string_view prefix = "builtin ") {
+  return cat(prefix, "source /dev/fd/63 63<<<", shell_word(code));
 }
 
 /// An input is a variable: text as it is, and anything else as JSON.
@@ -63,10 +63,25 @@ std::string assignments(const Value& inputs) {
   return commands;
 }
 
+/// What goes before `source`. Through `builtin`, variables would last for one command only.
+std::string prefix_for(const Value& variables) {
+  constexpr std::string_view kNameCharacters =
+      "0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  std::string prefix;
+  for (const auto& [key, value] : variables.entries()) {
+    const std::string_view name = key.text();
+    if (!name.empty() && name.front() > '9' &&
+        name.find_first_not_of(kNameCharacters) == std::string_view::npos) {
+      prefix += cat(name, '=', shell_word(value.text()), ' ');
+    }
+  }
+  return prefix.empty() ? "builtin " : prefix + '\\';
+}
+
 class BashKernel final : public Kernel {
  public:
-  BashKernel(const Console& console, const Environment& environment)
-      : console_(console), environment_(environment) {}
+  BashKernel(const Console& console, const Environment& environment, std::string directory)
+      : console_(console), environment_(environment), directory_(std::move(directory)) {}
 
   pid_t pid() const override { return script_ > 0 ? script_ : shell_; }
 
@@ -125,8 +140,9 @@ class BashKernel final : public Kernel {
       CLOCHE_TRY(start_shell());
     }
     unwritten_ += cat("__cloche_run=", run_, "; ", assignments(request["inputs"]),
-                      R"(builtin printf 'started\0' >&)", kReports, "; ", source_command(code),
-                      " <&", kCellInput, " 2>&", kCellErrors, '\n');
+                      R"(builtin printf 'started\0' >&)", kReports, "; ",
+                      source_command(code, prefix_for(request["env"])), " <&", kCellInput, " 2>&",
+                      kCellErrors, '\n');
     return {};
   }
 
@@ -158,7 +174,7 @@ class BashKernel final : public Kernel {
     const std::map<int, int> console = console_.descriptors();
     shell_ = CLOCHE_TAKE(start({{"bash", "--norc", "--noprofile", "--noediting", "+H", "+m", "-i"},
                                 environment_,
-                                {},
+                                std::exchange(directory_, {}),
                                 {{0, commands.read.get()},
                                  {1, console.at(1)},
                                  {2, null.get()},
@@ -203,6 +219,8 @@ class BashKernel final : public Kernel {
 
   const Console& console_;
   const Environment& environment_;
+  /// Where the first shell starts. Later ones go on from its state.
+  std::string directory_;
   pid_t shell_ = -1;
   pid_t script_ = -1;
   Fd commands_;
@@ -218,8 +236,9 @@ class BashKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_bash_kernel(const Console& console, const Environment& environment) {
-  return std::make_unique<BashKernel>(console, environment);
+std::unique_ptr<Kernel> make_bash_kernel(const Console& console, const Environment& environment,
+                                         std::string directory) {
+  return std::make_unique<BashKernel>(console, environment, std::move(directory));
 }
 
 }  // namespace cloche::agent

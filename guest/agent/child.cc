@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <optional>
 #include <ratio>
 #include <set>
 
@@ -18,6 +20,8 @@ namespace {
 
 /// Above every number that a child is given.
 constexpr int kSpareDescriptors = 100;
+
+std::optional<rlimit> first_descriptor_limit;
 
 /// The agent's forked copy may allocate: `fork` resets the allocator's locks, and the thread that
 /// serves mounts holds no other that is needed here. Returns only on failure.
@@ -37,6 +41,9 @@ void become(const Child& child) {
   }
   if (!child.directory.empty() && ::chdir(child.directory.c_str()) != 0) {
     return;
+  }
+  if (first_descriptor_limit) {
+    ::setrlimit(RLIMIT_NOFILE, &*first_descriptor_limit);
   }
   ::signal(SIGPIPE, SIG_DFL);
   sigset_t none;
@@ -72,11 +79,22 @@ std::vector<std::string> texts_of(const Value& list) {
   return texts;
 }
 
+void raise_descriptor_limit() {
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    first_descriptor_limit = limit;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
 Expected<pid_t> start(const Child& child) {
   if (child.arguments.empty()) {
     return system_error(EINVAL, "no program was named");
   }
   const std::string what = cat("cannot run ", quote(child.arguments[0]));
+  if (!child.directory.empty() && ::access((child.directory + "/.").c_str(), X_OK) != 0) {
+    return errno_error(what, " in ", quote(child.directory));
+  }
   Pipe failure = CLOCHE_TAKE(make_pipe());
   const pid_t pid = ::fork();
   if (pid < 0) {

@@ -31,6 +31,9 @@ struct Child {
   int terminal = -1;
 };
 
+/// Lets the agent hold as many descriptors as it may. Its children keep the limit that it had.
+void raise_descriptor_limit();
+
 /// The child leads a new session. An error carries the errno of the step that failed.
 Expected<pid_t> start(const Child& child);
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
@@ -13,6 +14,9 @@
 
 namespace cloche::agent {
 namespace {
+
+/// Long enough for a `tee` that the command wrote through; a server in the background is cut off.
+constexpr auto kLinger = std::chrono::seconds(1);
 
 struct Terminal {
   Fd master;
@@ -94,7 +98,10 @@ Expected<Value> Commands::spawn(const Value& argument) {
     streams_.add(stream_id(argument["terminal"]["stream"]),
                  Fd(::fcntl(terminal.master.get(), F_DUPFD_CLOEXEC, 0)));
   }
-  running_[pid] = {std::move(terminal.master), argument["last"].flag()};
+  const StreamIds ids{stream_id(argument["stdin"]), stream_id(argument["stdout"]),
+                      stream_id(argument["stderr"]), stream_id(argument["terminal"]["stream"])};
+  last_stream_ = std::max(last_stream_, std::ranges::max(ids));
+  running_[pid] = {std::move(terminal.master), argument["last"].flag(), ids, argument["note"]};
   return pid;
 }
 
@@ -128,6 +135,36 @@ void Commands::reaped(pid_t pid, int wait_status) {
     }
   }
   host_.queue(CLOCHE_FRAME_EXITED, static_cast<std::uint32_t>(pid), bytes_of(wait_status));
+  if (!command.mapped().note.is_null()) {
+    lingering_.emplace_back(Clock::now() + kLinger, command.mapped().streams);
+  }
+}
+
+std::optional<std::chrono::milliseconds> Commands::finish_lingering() {
+  for (; !lingering_.empty(); lingering_.pop_front()) {
+    const auto& [due, ids] = lingering_.front();
+    const bool open = std::ranges::any_of(ids, [&](auto id) { return streams_.sending(id); });
+    if (const Clock::duration left = due - Clock::now(); open && left > left.zero()) {
+      return std::chrono::ceil<std::chrono::milliseconds>(left);
+    }
+    std::ranges::for_each(ids, [&](auto id) { streams_.finish(id); });
+  }
+  return std::nullopt;
+}
+
+Value Commands::describe() const {
+  Value::List commands;
+  for (const auto& [pid, command] : running_) {
+    Value::List streams;
+    for (const std::uint32_t id : command.streams) {
+      streams.emplace_back(Value::Map{{"id", id},
+                                      {"sending", streams_.sending(id)},
+                                      {"receiving", streams_.receiving(id)},
+                                      {"unwritten", streams_.unwritten(id)}});
+    }
+    commands.emplace_back(Value::Map{{"pid", pid}, {"note", command.note}, {"streams", streams}});
+  }
+  return commands;
 }
 
 }  // namespace cloche::agent

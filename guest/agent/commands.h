@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -20,11 +22,25 @@ class Commands {
   /// Tells the host, if that was a command.
   void reaped(pid_t pid, int wait_status);
 
+  /// Ends the output of commands that have lingered long enough. Returns when to ask again.
+  std::optional<std::chrono::milliseconds> finish_lingering();
+  /// For a new host: the commands that run, and the state of their streams.
+  Value describe() const;
+  std::uint32_t last_stream() const { return last_stream_; }
+  /// For commands that are about to be killed: the host will hear no more of them.
+  void forget() { running_.clear(); }
+
  private:
+  /// Standard input, output and error, and the terminal. 0 where there is none.
+  using StreamIds = std::array<std::uint32_t, 4>;
+
   struct Running {
     /// The master side, if it has a terminal.
     Fd terminal;
     bool last = false;
+    StreamIds streams = {};
+    /// The host's own.
+    Value note = {};
   };
 
   Expected<Value> spawn(const Value& argument);
@@ -35,6 +51,9 @@ class Commands {
   Streams& streams_;
   const Environment& environment_;
   std::map<pid_t, Running> running_;
+  /// Of commands that have ended, while others may still write to their streams. Soonest first.
+  std::deque<std::pair<Clock::time_point, StreamIds>> lingering_;
+  std::uint32_t last_stream_ = 0;
 };
 
 }  // namespace cloche::agent

@@ -86,7 +86,7 @@ void Console::take_reply(const Frame& reply) {
 }
 
 void Console::watch(Poller& poller) const {
-  if (running_ && host_->backlog() < kLargestBacklog) {
+  if (dropping_ || (running_ && host_->backlog() < kLargestBacklog)) {
     for (const Pipe& output : outputs_) {
       poller.watch(output.read.get(), POLLIN);
     }
@@ -98,8 +98,13 @@ void Console::watch(Poller& poller) const {
 
 void Console::pump(const Poller& poller) {
   for (std::size_t stream = 0; stream < outputs_.size(); ++stream) {
-    if (running_ && poller.ready(outputs_[stream].read.get())) {
+    if (!poller.ready(outputs_[stream].read.get())) {
+      continue;
+    }
+    if (running_) {
       forward(stream);
+    } else if (dropping_) {
+      read_waiting(outputs_[stream].read.get());
     }
   }
   if (!unwritten_.empty() && poller.ready(input_.write.get(), POLLOUT)) {

@@ -19,6 +19,10 @@ class Console {
 
   static Expected<Console> create(Channel& host);
 
+  void speak_on(Channel& host) { host_ = &host; }
+  /// While this is set, output does not wait for the next run: it is dropped.
+  void set_dropping(bool dropping) { dropping_ = dropping; }
+
   /// For `Child::descriptors`.
   std::map<int, int> descriptors() const;
 
@@ -47,6 +51,7 @@ class Console {
   std::string unwritten_;
   std::uint32_t input_call_ = kFirstCall;
   bool running_ = false;
+  bool dropping_ = false;
 };
 
 }  // namespace cloche::agent

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/errors.h"
+#include "file_status.h"
 
 namespace cloche::agent {
 namespace {
@@ -55,21 +56,7 @@ Expected<Value> read(const std::string& path, const Value& argument) {
   return Value::Bytes{std::move(data)};
 }
 
-Expected<Value> describe(const fs::path& path) {
-  struct stat status{};
-  if (::lstat(path.c_str(), &status) != 0) {
-    return errno_error(quote(path.native()));
-  }
-  const bool folder = S_ISDIR(status.st_mode);
-  const char* type = S_ISLNK(status.st_mode) ? "symlink" : "file";
-  return Value::Map{{"name", to_valid_utf8(path.filename().native())},
-                    {"type", folder ? "directory" : type},
-                    {"size", folder ? 0 : status.st_size},
-                    {"mode", status.st_mode & 07777U},
-                    {"modified", status.st_mtim.tv_sec}};
-}
-
-Expected<Value> list(const std::string& path) {
+Expected<Value> list(const std::string& path, FileDescriber describe) {
   std::error_code code;
   std::vector<std::string> paths;
   for (fs::directory_iterator entry(path, code); !code && entry != fs::directory_iterator();
@@ -88,7 +75,7 @@ Expected<Value> list(const std::string& path) {
 }
 
 Expected<Value> remove(const std::string& path) {
-  CLOCHE_TRY(describe(path));
+  CLOCHE_TRY(FileDescriber(false)(path));
   std::error_code code;
   fs::remove_all(path, code);
   return outcome(code, path);
@@ -102,17 +89,55 @@ Expected<Value> make_directory(const fs::path& path) {
   return outcome(code, path);
 }
 
-Expected<Value> move(const std::string& path, const Value& argument) {
+/// Leaves the original as it was unless the copy is whole.
+Expected<Value> move_between_mounts(const std::string& path, const fs::path& to) {
+  std::string scratch = to.parent_path() / ".move-XXXXXX";
+  if (::mkdtemp(scratch.data()) == nullptr) {
+    return errno_error(quote(to.native()));
+  }
+  const fs::path copy = fs::path(scratch) / "copy";
   std::error_code code;
-  fs::rename(path, argument["to"].text(), code);
-  return outcome(code, path);
+  fs::copy(path, copy, fs::copy_options::recursive | fs::copy_options::copy_symlinks, code);
+  if (!code) {
+    fs::rename(copy, to, code);
+  }
+  (void)remove(scratch);
+  CLOCHE_TRY(outcome(code, path));
+  return remove(path);
+}
+
+Expected<Value> move(const std::string& path, const fs::path& to) {
+  CLOCHE_TRY(FileDescriber(false)(path));
+  CLOCHE_TRY(make_directory(to.parent_path()));
+  std::error_code code;
+  fs::rename(path, to, code);
+  return code.value() == EXDEV ? move_between_mounts(path, to) : outcome(code, path);
+}
+
+Expected<Value> write_in_place(const std::string& path, const Value& argument) {
+  const std::int64_t offset = argument["offset"].integer();
+  if (offset == 0) {
+    CLOCHE_TRY(make_directory(fs::path(path).parent_path()));
+  }
+  const int anew = offset == 0 ? O_CREAT | O_TRUNC : 0;
+  const Fd file(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | anew, 0644));
+  // What cannot seek could make the agent wait.
+  if (!file || ::lseek(file.get(), offset, SEEK_SET) < 0) {
+    return errno_error(quote(path));
+  }
+  const auto* data = argument["data"].get<Value::Bytes>();
+  if (const auto written = write_all(file.get(), data ? std::string_view(data->data) : "");
+      !written) {
+    return system_error(written.error().system_code, quote(path));
+  }
+  return Value();
 }
 
 }  // namespace
 
 std::optional<Expected<Value>> Files::answer(std::string_view operation, const Value& argument) {
   const std::string path(argument["path"].text());
-  if (path.find('\0') != std::string::npos) {
+  if (cat(path, argument["to"].text()).find('\0') != std::string::npos) {
     return system_error(EINVAL, quote(path));
   }
   if (operation == "read") {
@@ -126,20 +151,26 @@ std::optional<Expected<Value>> Files::answer(std::string_view operation, const V
     }
     return written;
   }
+  if (operation == "write_at") {
+    return write_in_place(path, argument);
+  }
   if (operation == "list") {
-    return list(path);
+    return list(path, FileDescriber(argument["details"].flag()));
   }
   if (operation == "remove") {
     return remove(path);
   }
   if (operation == "stat") {
-    return describe(path);
+    return FileDescriber(argument["details"].flag())(path);
   }
   if (operation == "make_directory") {
+    if (argument["new"].flag() && FileDescriber(false)(path)) {
+      return system_error(EEXIST, quote(path));
+    }
     return make_directory(path);
   }
   if (operation == "move") {
-    return move(path, argument);
+    return move(path, argument["to"].text());
   }
   return std::nullopt;
 }

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "base/errors.h"
 #include "kernel.h"
 #include "wire/streams.h"
@@ -50,6 +52,16 @@ Expected<std::unique_ptr<Kernel>> start_frame_kernel(Child program) {
   program.descriptors[3] = theirs.get();
   const pid_t pid = CLOCHE_TAKE(start(program));
   return std::make_unique<FrameKernel>(pid, std::move(ours));
+}
+
+std::string encode_answer(const Expected<Value>& value, std::uint64_t limit) {
+  const auto encoded = value ? encode_success(*value, limit) : value.error();
+  if (encoded) {
+    return *encoded;
+  }
+  const int code = value ? E2BIG : encoded.error().system_code;
+  const char* name = code != 0 ? ::strerrorname_np(code) : nullptr;
+  return encode_failure({name != nullptr ? name : "EIO", encoded.error().message});
 }
 
 Frame exit_result(std::uint32_t id, int exit_code, bool ended) {

@@ -34,7 +34,11 @@ class Kernel {
 Expected<std::unique_ptr<Kernel>> start_frame_kernel(Child program);
 
 /// A lasting bash, which starts with its first run, in `environment` as it is then.
-std::unique_ptr<Kernel> make_bash_kernel(const Console& console, const Environment& environment);
+std::unique_ptr<Kernel> make_bash_kernel(const Console& console, const Environment& environment,
+                                         std::string directory = {});
+
+/// The payload of the `result` of a request. A failure is named after its errno.
+std::string encode_answer(const Expected<Value>& value, std::uint64_t limit = kLargestMessage);
 
 /// The `result` of a run that ended as a program does.
 Frame exit_result(std::uint32_t id, int exit_code, bool ended);

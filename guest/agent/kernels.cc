@@ -18,17 +18,44 @@ constexpr std::size_t kLargestBacklog = 1 << 20;
 
 }  // namespace
 
+Expected<std::unique_ptr<Kernels>> Kernels::create(Channel& host, const Environment& environment) {
+  Console console = CLOCHE_TAKE(Console::create(host));
+  return std::make_unique<Kernels>(host, std::move(console), environment);
+}
+
+void Kernels::speak_on(Channel& host) {
+  host_ = &host;
+  console_.speak_on(host);
+}
+
+void Kernels::set_heard(bool heard) {
+  console_.set_dropping(!heard);
+  if (!heard && call_) {
+    take({CLOCHE_FRAME_INTERRUPT, call_->id, {}});
+  }
+}
+
+void Kernels::kill() {
+  for (const auto& [name, kernel] : kernels_) {
+    if (const pid_t pid = kernel->pid(); pid > 0) {
+      ::killpg(pid, SIGKILL);
+      Moment().kill_later_processes(pid);
+    }
+  }
+}
+
 Expected<void> Kernels::start(const Frame& request, const Value& argument) {
   const std::string name(argument["kernel"].text());
   if (call_ || kernels_.contains(name)) {
     return system_error(call_ ? EBUSY : EEXIST, cat("the kernel ", quote(name)));
   }
+  const std::string directory(argument["directory"].text());
   if (argument["arguments"].is_null()) {
     main_is_bash_ = main_is_bash_ || name.empty();
-    kernels_[name] = make_bash_kernel(console_, environment_);
+    kernels_[name] = make_bash_kernel(console_, environment_, directory);
   } else {
     auto kernel = CLOCHE_TAKE(start_frame_kernel(
-        {texts_of(argument["arguments"]), environment_, {}, console_.descriptors()}));
+        {texts_of(argument["arguments"]), environment_, directory, console_.descriptors()}));
     if (configuration_) {
       kernel->send(*configuration_);
     }
@@ -108,7 +135,7 @@ void Kernels::reaped(pid_t pid, int wait_status) {
 
 void Kernels::watch(Poller& poller) {
   console_.watch(poller);
-  if (host_.backlog() < kLargestBacklog) {
+  if (host_->backlog() < kLargestBacklog) {
     for (const auto& [name, kernel] : kernels_) {
       kernel->watch(poller);
     }
@@ -117,6 +144,9 @@ void Kernels::watch(Poller& poller) {
 
 void Kernels::pump(const Poller& poller) {
   console_.pump(poller);
+  if (host_->backlog() >= kLargestBacklog) {
+    return;
+  }
   for (const auto& [name, kernel] : kernels_) {
     relay(*kernel);
   }
@@ -134,7 +164,7 @@ void Kernels::relay(Kernel& kernel) {
       close_call(frame);
     } else {
       console_.drain();
-      host_.queue(frame.type, frame.id, frame.payload);
+      host_->queue(frame.type, frame.id, frame.payload);
     }
   }
 }
@@ -153,7 +183,7 @@ void Kernels::close_call(const Frame& result) {
   if (call_->is_run) {
     console_.end_run();
   }
-  host_.queue(result.type, result.id, result.payload);
+  host_->queue(result.type, result.id, result.payload);
   call_.reset();
 }
 

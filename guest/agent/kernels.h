@@ -12,8 +12,17 @@ namespace cloche::agent {
 /// The sandbox's kernels by name, and the one call that is open on one of them.
 class Kernels {
  public:
+  static Expected<std::unique_ptr<Kernels>> create(Channel& host, const Environment& environment);
   Kernels(Channel& host, Console console, const Environment& environment)
-      : host_(host), console_(std::move(console)), environment_(environment) {}
+      : host_(&host), console_(std::move(console)), environment_(environment) {}
+
+  void speak_on(Channel& host);
+  /// While nobody listens, output is dropped. The call that is open then is interrupted.
+  void set_heard(bool heard);
+  /// Kills each kernel, with the processes that are still in its session.
+  void kill();
+  bool has_main() const { return kernels_.contains(""); }
+  bool is_busy() const { return call_.has_value(); }
 
   /// Takes the request `start`, which the new kernel answers when it is ready.
   Expected<void> start(const Frame& request, const Value& argument);
@@ -44,7 +53,7 @@ class Kernels {
   void deliver_interrupt();
   void close_call(const Frame& result);
 
-  Channel& host_;
+  Channel* host_;
   Console console_;
   const Environment& environment_;
   std::map<std::string, std::unique_ptr<Kernel>, std::less<>> kernels_;

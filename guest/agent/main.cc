@@ -1,22 +1,22 @@
 // The guest agent: init of a native sandbox. It speaks docs/agent-protocol.md on its descriptor 3.
 // It is behind the walls, so nothing here protects the host.
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
-#include <cstring>
 
 #include "base/errors.h"
 #include "commands.h"
+#include "contexts.h"
 #include "files.h"
 #include "kernels.h"
 #include "mounts/mounts.h"
+#include "ports.h"
+#include "usage.h"
 #include "waking.h"
+#include "watches.h"
 #include "wire/value_codec.h"
 
 namespace cloche::agent {
@@ -24,32 +24,35 @@ namespace {
 
 constexpr int kChannel = 3;
 constexpr int kFault = 125;
-/// Further connections wait in the listener's queue.
-constexpr std::size_t kMostStreams = 200;
 
 class Agent {
  public:
-  Agent(Channel& host, Console console, Fd child_signals)
+  Agent(Channel& host, Fd child_signals)
       : host_(host),
         child_signals_(std::move(child_signals)),
         streams_(host),
         commands_(host, streams_, environment_),
-        kernels_(host, std::move(console), environment_) {}
+        contexts_(streams_, environment_, kernels_, host),
+        ports_(host, streams_),
+        watches_(host) {}
 
   /// Returns what to exit with.
   Expected<int> serve() {
-    while (!kernels_.crash() || !host_.flush()) {
+    kernels_ = CLOCHE_TAKE(Kernels::create(host_, environment_));
+    while (!kernels_->crash() || !host_.flush()) {
+      const auto timeout = held_ ? std::nullopt : commands_.finish_lingering();
       Poller poller;
-      if (!held_) {
-        poller.watch(child_signals_.get(), POLLIN);
-        poller.watch(streams_.size() < kMostStreams ? listener_.get() : -1, POLLIN);
-        kernels_.watch(poller);
-      }
+      // First, since the others go by how much it leaves unsent.
       watch_channel(poller, host_);
       if (!held_) {
+        poller.watch(child_signals_.get(), POLLIN);
+        kernels_->watch(poller);
+        contexts_.watch(poller);
+        ports_.watch(poller);
+        watches_.watch(poller);
         streams_.watch(poller);
       }
-      poller.wait();
+      poller.wait(timeout);
 
       while (poller.ready(host_.fd())) {
         const std::optional<Frame> frame = CLOCHE_TAKE(host_.receive());
@@ -61,16 +64,16 @@ class Agent {
       if (held_) {
         continue;
       }
-      kernels_.pump(poller);
+      kernels_->pump(poller);
+      contexts_.pump(poller);
       streams_.pump(poller);
-      if (poller.ready(listener_.get())) {
-        accept();
-      }
+      ports_.pump(poller);
+      watches_.pump(poller);
       if (poller.ready(child_signals_.get())) {
         reap();
       }
     }
-    return *kernels_.crash();
+    return *kernels_->crash();
   }
 
  private:
@@ -88,7 +91,7 @@ class Agent {
     }
     const auto decode = [&] { return decode_value(frame.payload, kLargestMessage); };
     if (frame.type == CLOCHE_FRAME_RUN) {
-      return kernels_.open_call(frame, CLOCHE_TAKE(decode()));
+      return kernels_->open_call(frame, CLOCHE_TAKE(decode()));
     }
     if (frame.type == CLOCHE_FRAME_REQUEST) {
       const Value request = CLOCHE_TAKE(decode());
@@ -96,22 +99,32 @@ class Agent {
         return fail("a request is not a pair");
       }
       if (const auto value = answer(frame, request.items()[0].text(), request.items()[1])) {
-        host_.queue(CLOCHE_FRAME_RESULT, frame.id, encode_answer(*value));
+        host_.queue(CLOCHE_FRAME_RESULT, frame.id, encode_answer(*value, largest_answer_));
       }
       return {};
     }
     if (frame.type == CLOCHE_FRAME_CONFIGURE) {
       update(environment_, CLOCHE_TAKE(decode())["env"]);
     }
-    kernels_.take(frame);
+    kernels_->take(frame);
     return {};
   }
 
-  /// Nothing if a kernel is to answer.
+  /// Nothing if the answer comes later.
   std::optional<Expected<Value>> answer(const Frame& frame, std::string_view operation,
                                         const Value& argument) {
     if (operation == "listen") {
-      return listen(static_cast<std::uint16_t>(argument["port"].integer()));
+      return ports_.listen(argument);
+    }
+    if (operation == "connect") {
+      ports_.connect(frame.id, argument);
+      return std::nullopt;
+    }
+    if (operation == "take_over") {
+      return take_over(argument);
+    }
+    if (operation == "usage") {
+      return measure_usage();
     }
     if (operation == "mounts") {
       return mounts_.show(argument, held_);
@@ -129,51 +142,46 @@ class Agent {
     if (auto value = files_.answer(operation, argument)) {
       return value;
     }
+    if (auto value = contexts_.answer(operation, argument)) {
+      return value;
+    }
+    if (auto value = watches_.answer(operation, argument)) {
+      return value;
+    }
     if (operation == "start") {
       update(environment_, argument["env"]);
     }
-    const auto passed = operation == "start" ? kernels_.start(frame, argument)
-                                             : kernels_.open_call(frame, argument);
+    const auto passed = operation == "start" ? kernels_->start(frame, argument)
+                                             : kernels_->open_call(frame, argument);
     return passed ? std::nullopt : std::optional<Expected<Value>>(passed.error());
-  }
-
-  static std::string encode_answer(const Expected<Value>& value) {
-    const auto encoded = value ? encode_success(*value, kLargestMessage) : value.error();
-    if (encoded) {
-      return *encoded;
-    }
-    const char* name = ::strerrorname_np(encoded.error().system_code);
-    return encode_failure({name != nullptr ? name : "EIO", encoded.error().message});
   }
 
   Expected<Value> wake(const Value& argument) {
     CLOCHE_TRY(refresh_kernel(argument));
     streams_.forget_guest_streams();
-    listener_.reset();
+    ports_.stop_listening();
     update(environment_, argument["env"]);
-    kernels_.take({CLOCHE_FRAME_RESEED, 0, {}});
+    kernels_->take({CLOCHE_FRAME_RESEED, 0, {}});
+    contexts_.reseed();
     return Value();
   }
 
-  Expected<Value> listen(std::uint16_t port) {
-    listener_.reset(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-    const int on = 1;
-    if (::setsockopt(listener_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        ::setsockopt(listener_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-        ::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-        ::listen(listener_.get(), SOMAXCONN) != 0) {
-      return errno_error("cannot listen on port ", port);
+  Expected<Value> take_over(const Value& argument) {
+    largest_answer_ = argument["max_answer"].integer(kLargestMessage);
+    update(environment_, argument["env"]);
+    streams_.forget_host();
+    ports_.forget_host();
+    watches_.clear();
+    if (argument["afresh"].flag()) {
+      kernels_ = CLOCHE_TAKE(Kernels::create(host_, environment_));
+      contexts_.clear();
+      commands_.forget();
+      signal_all_others(SIGKILL);
     }
-    return Value();
-  }
-
-  void accept() {
-    if (Fd connection{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-      last_stream_ = (last_stream_ + 1) | kFirstGuestStream;
-      host_.queue(CLOCHE_FRAME_STREAM_OPEN, last_stream_, {});
-      streams_.add(last_stream_, std::move(connection));
-    }
+    return Value::Map{{"env", Value::Map(environment_.begin(), environment_.end())},
+                      {"commands", commands_.describe()},
+                      {"contexts", contexts_.describe()},
+                      {"last_stream", commands_.last_stream()}};
   }
 
   void reap() {
@@ -181,7 +189,8 @@ class Agent {
     }
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-      kernels_.reaped(pid, status);
+      kernels_->reaped(pid, status);
+      contexts_.reaped(pid, status);
       commands_.reaped(pid, status);
     }
   }
@@ -192,11 +201,13 @@ class Agent {
   Environment environment_;
   Streams streams_;
   Commands commands_;
-  Kernels kernels_;
+  /// Those that speak on the host's own channel.
+  std::unique_ptr<Kernels> kernels_;
+  Contexts contexts_;
+  Ports ports_;
+  Watches watches_;
   Files files_;
-  /// Each connection to it becomes a stream to the host's proxy.
-  Fd listener_;
-  std::uint32_t last_stream_ = kFirstGuestStream;
+  std::uint64_t largest_answer_ = kLargestMessage;
   bool frozen_ = false;
   /// While the machine is being saved or restored, the agent only answers requests of its own.
   bool held_ = false;
@@ -207,6 +218,7 @@ Expected<int> run() {
   ::prctl(PR_SET_DUMPABLE, 0);
   ::fcntl(kChannel, F_SETFD, FD_CLOEXEC);
   set_nonblocking(kChannel);
+  raise_descriptor_limit();
   ::signal(SIGPIPE, SIG_IGN);
   sigset_t child;
   sigemptyset(&child);
@@ -217,8 +229,7 @@ Expected<int> run() {
     return errno_error("cannot watch for children");
   }
   Channel host(Fd(kChannel), kLargestMessage);
-  Console console = CLOCHE_TAKE(Console::create(host));
-  return Agent(host, std::move(console), std::move(child_signals)).serve();
+  return Agent(host, std::move(child_signals)).serve();
 }
 
 }  // namespace

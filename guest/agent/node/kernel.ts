@@ -162,6 +162,10 @@ function configure(settings: Settings): void {
 function answer(operation: string, argument: unknown): unknown {
   try {
     if (operation === "complete") return [true, complete(argument as Parameters<typeof complete>[0])];
+    if (operation === "change_directory") {
+      process.chdir((argument as { path: string }).path);
+      return [true, null];
+    }
     if (operation !== "start") throw new Error(`there is no request ${operation}`);
     for (const name of (argument as { preload?: string[] | null }).preload ?? []) module.require(name);
     return [true, null];

@@ -78,6 +78,9 @@ def _answer(operation: str, argument: dict[str, Any]) -> list[object]:
         if operation == "start":
             _prepare(argument)
             return [True, None]
+        if operation == "change_directory":
+            os.chdir(argument["path"])
+            return [True, None]
         if operation == "complete":
             from . import shell
 

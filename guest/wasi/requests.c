@@ -149,8 +149,40 @@ static const char* type_name(mode_t mode) {
   }
 }
 
+/// With `details`, `path` is read if it is a link.
+static void put_entry(cloche_writer* value, const char* name, const char* path,
+                      const struct stat* status, bool details) {
+  cloche_put_map(value, details ? 7 : 3);
+  put_string_field(value, "name", name);
+  put_string_field(value, "type", type_name(status->st_mode));
+  put_int_field(value, "size", S_ISDIR(status->st_mode) ? 0 : status->st_size);
+  if (!details) {
+    return;
+  }
+  char target[PATH_MAX];
+  size_t size = 0;
+  if (!S_ISLNK(status->st_mode) ||
+      vfs_readlink(AT_FDCWD, vfs_path(path), target, sizeof target - 1, &size) != 0) {
+    size = 0;
+  }
+  target[size] = '\0';
+  make_text(target);
+  put_int_field(value, "mode", status->st_mode & 07777);
+  put_int_field(value, "modified", status->st_mtim.tv_sec);
+  put_int_field(value, "nanoseconds", status->st_mtim.tv_nsec);
+  put_string_field(value, "target", target);
+}
+
+static int describe(const char* path, cloche_writer* value) {
+  struct stat status;
+  TRY(vfs_stat(AT_FDCWD, vfs_path(path), false, &status));
+  put_entry(value, strrchr(path, '/') + 1, path, &status, true);
+  return 0;
+}
+
 static int list_folder(char* path, cloche_reader argument, cloche_writer* value) {
   const cloche_span folder = vfs_path(path);
+  const bool details = cloche_get(argument, "details").kind == CLOCHE_VALUE_TRUE;
   listing entries = {0};
   const int error = load_folder(path, &entries);
   cloche_put_list(value, entries.count);
@@ -162,10 +194,7 @@ static int list_folder(char* path, cloche_reader argument, cloche_writer* value)
       vfs_stat(AT_FDCWD, vfs_path(path), false, &status);
     }
     make_text(item->name);
-    cloche_put_map(value, 3);
-    put_string_field(value, "name", item->name);
-    put_string_field(value, "type", type_name(status.st_mode));
-    put_int_field(value, "size", S_ISDIR(status.st_mode) ? 0 : status.st_size);
+    put_entry(value, item->name, path, &status, details);
   }
   listing_free(&entries);
   return error;
@@ -194,6 +223,68 @@ static int remove_tree(char* path) {  // NOLINT(misc-no-recursion)
   return error ? error : vfs_rmdir(AT_FDCWD, folder);
 }
 
+static int write_in_place(const char* path, cloche_reader argument) {
+  const uint64_t offset = cloche_get(argument, "offset").integer;
+  cloche_span data = cloche_get(argument, "data").span;
+  if (offset == 0) {
+    TRY(make_parents(path));
+  }
+  const int flags = offset == 0 ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY;
+  return transfer(path, flags, offset, (char*)data.data, &data.size);
+}
+
+static int move(const char* path, cloche_span to) {
+  char target[PATH_MAX];
+  struct stat status;
+  TRY(join(target, vfs_path(""), to));
+  TRY(vfs_stat(AT_FDCWD, vfs_path(path), false, &status));
+  TRY(make_parents(target));
+  return vfs_rename(AT_FDCWD, vfs_path(path), AT_FDCWD, vfs_path(target));
+}
+
+static int set_status(const char* path, cloche_reader argument) {
+  const attribute_change change = {.set_permissions = true,
+                                   .set_modified = true,
+                                   .permissions = cloche_get(argument, "mode").integer,
+                                   .modified = cloche_get(argument, "modified_ns").integer};
+  return vfs_change_at(AT_FDCWD, vfs_path(path), false, &change);
+}
+
+/// Only the host can add a folder to the root.
+static int make_home(cloche_span path) {
+  inode* home = inode_plant(path, INODE_DIRECTORY, 0755);
+  if (!home) {
+    return ENOTDIR;
+  }
+  home->read_only = false;
+  return path_change_directory(AT_FDCWD, path);
+}
+
+/// The operations whose value is null.
+static int change(cloche_span operation, char* path, cloche_reader argument) {
+  if (cloche_span_is(operation, "remove")) {
+    return remove_tree(path);
+  }
+  if (cloche_span_is(operation, "write_at")) {
+    return write_in_place(path, argument);
+  }
+  if (cloche_span_is(operation, "make_directory")) {
+    TRY(make_parents(path));
+    return vfs_mkdir(AT_FDCWD, vfs_path(path), 0777);
+  }
+  if (cloche_span_is(operation, "make_link")) {
+    return vfs_symlink(cloche_get(argument, "target").span, AT_FDCWD, vfs_path(path));
+  }
+  if (cloche_span_is(operation, "move")) {
+    return move(path, cloche_get(argument, "to").span);
+  }
+  if (cloche_span_is(operation, "set_status")) {
+    return set_status(path, argument);
+  }
+  return cloche_span_is(operation, "make_home") ? make_home(cloche_get(argument, "path").span)
+                                                : ENOTSUP;
+}
+
 static int perform(cloche_span operation, cloche_reader argument, cloche_writer* value) {
   const cloche_span given = cloche_get(argument, "path").span;
   if (given.size == 0) {
@@ -210,8 +301,11 @@ static int perform(cloche_span operation, cloche_reader argument, cloche_writer*
   if (cloche_span_is(operation, "list")) {
     return list_folder(path, argument, value);
   }
+  if (cloche_span_is(operation, "stat")) {
+    return describe(path, value);
+  }
   cloche_put_null(value);
-  return cloche_span_is(operation, "remove") ? remove_tree(path) : ENOTSUP;
+  return change(operation, path, argument);
 }
 
 void request_answer(cloche_span operation, cloche_reader argument, cloche_writer* answer) {

@@ -172,8 +172,9 @@ std::function<void()> Call::next_blocking_task() {
       return nullptr;
     }
     std::optional<Frame> frame = receive();
-    if (frame && parts_.call.on_output &&
-        (frame->type == CLOCHE_FRAME_STDOUT || frame->type == CLOCHE_FRAME_STDERR)) {
+    if (frame && ((parts_.call.on_output &&
+                   (frame->type == CLOCHE_FRAME_STDOUT || frame->type == CLOCHE_FRAME_STDERR)) ||
+                  (parts_.on_display && frame->type == CLOCHE_FRAME_DISPLAY))) {
       parts_.run.held.push_front(*std::move(frame));
       return nullptr;
     }

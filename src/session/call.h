@@ -54,6 +54,8 @@ class Call {
     /// Set for a request that is made while this other run is paused. That run's frames are held.
     UnfinishedRun* paused = nullptr;
     CallRecorder* recorder = nullptr;
+    /// Gets each display as it comes, and whether it shows the cell's own value.
+    std::function<void(const Value&, bool)> on_display = {};
   };
 
   explicit Call(Parts parts);

@@ -89,6 +89,9 @@ Expected<void> Call::take_display(const Frame& frame) {
   if (bundle.get<Value::Map>() == nullptr) {
     return fail("it sent a display that is not a map");
   }
+  if (parts_.on_display) {
+    parts_.on_display(bundle, frame.id == 1);
+  }
   displays.push_back(std::move(bundle));
   return {};
 }

@@ -158,6 +158,18 @@ Expected<void> Session::Core::install(const std::vector<std::string>& requiremen
   return {};
 }
 
+Expected<void> Session::Core::set_env(std::map<std::string, std::string> env) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  if (env != options_.env) {
+    Options changed = options_;
+    changed.env = std::move(env);
+    broker_ = CLOCHE_TAKE(open_grants(changed));
+    const std::lock_guard lock(outside_);
+    options_.env = std::move(changed.env);
+  }
+  return {};
+}
+
 Expected<void> Session::Core::set_tools(std::vector<Tool> tools) {
   const Turn turn = CLOCHE_TAKE(take_turn());
   Options changed = options_;

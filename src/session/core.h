@@ -34,10 +34,13 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<Completions> complete(std::string_view code, std::size_t cursor);
   Expected<void> install(const std::vector<std::string>& requirements);
   Expected<void> set_tools(std::vector<Tool> tools);
+  Expected<void> set_env(std::map<std::string, std::string> env);
   Expected<std::string> read_file(std::string_view path);
   Expected<void> write_file(std::string_view path, std::string_view data);
   Expected<std::vector<FileEntry>> list_files(std::string_view path);
   Expected<void> remove_file(std::string_view path);
+  /// Any request of docs/protocol.md. The answer is the guest's, unchecked.
+  Expected<Value> ask(std::string_view operation, Value argument);
 
   Expected<std::string> snapshot();
   Expected<std::shared_ptr<Core>> fork();

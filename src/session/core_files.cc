@@ -64,6 +64,11 @@ Expected<Value> Session::Core::request(std::string_view operation, Value argumen
   return Error{cat(what, ": ", result.error ? result.error->message : "the guest stopped"), EIO};
 }
 
+Expected<Value> Session::Core::ask(std::string_view operation, Value argument) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  return request(operation, std::move(argument));
+}
+
 Expected<Completions> Session::Core::complete(std::string_view code, std::size_t cursor) {
   const Turn turn = CLOCHE_TAKE(take_turn());
   Completions found{.start = cursor, .end = cursor};

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -15,6 +16,11 @@ class Turns {
   /// Waits for a turn. False if `give_up`, which may be null and is asked now and then, says so
   /// first.
   bool enter(const std::function<bool()>& give_up);
+  /// The same, for a turn that ends with what is returned. That is null if it gave up.
+  using Turn = std::unique_ptr<Turns, void (*)(Turns*)>;
+  Turn take(const std::function<bool()>& give_up) {
+    return {enter(give_up) ? this : nullptr, [](Turns* turns) { turns->leave(); }};
+  }
   bool try_enter();
   void leave();
   bool is_held_by_this_thread();

@@ -92,7 +92,9 @@ struct ComputerUsage {
 
 /// Any thread may call any method, and no call waits for another but as it says. Relative paths
 /// start at /work. An error carries an errno: ENOTSUP where the tier cannot do the thing (the
-/// message names one that can), and EPIPE once the computer has ended.
+/// message names one that can), EPIPE once the computer has ended, ESRCH for an unknown pid, ENOENT
+/// for an unknown context, and EAGAIN when there are too many commands, contexts, watches or
+/// connections. The wasm tier has one context, and does one thing at a time.
 class Computer {
  public:
   static Expected<std::shared_ptr<Computer>> start(Options options);
@@ -105,11 +107,13 @@ class Computer {
     std::unique_ptr<Feed<CommandEvent>> events;
   };
   /// A command outlives its feeds. One that is not read holds the command up, and nothing else;
-  /// while it has none, its output is dropped.
+  /// while it has none, its output is dropped. So is what its children write over a second after
+  /// its end.
   virtual Expected<Started> spawn(CommandSpec spec) = 0;
   virtual Expected<std::unique_ptr<Feed<CommandEvent>>> attach(std::uint32_t pid) = 0;
   virtual Expected<std::vector<RunningCommand>> commands() = 0;
-  /// To its terminal if it has one. Waits while the command is far behind, unless `give_up`.
+  /// To its terminal if it has one. Waits while the command is far behind, unless `give_up`
+  /// (ECANCELED). EBADF if its input is closed.
   virtual Expected<void> send_input(std::uint32_t pid, std::string_view data,
                                     const std::function<bool()>& give_up) = 0;
   virtual Expected<void> close_input(std::uint32_t pid) = 0;
@@ -129,7 +133,7 @@ class Computer {
   virtual Expected<void> move(std::string_view path, std::string_view to) = 0;
   /// A file, or a folder with all that is in it.
   virtual Expected<void> remove(std::string_view path) = 0;
-  /// Lasts as long as the feed.
+  /// Lasts as long as the feed, which ends with ENOBUFS if its reader falls far behind.
   virtual Expected<std::unique_ptr<Feed<FileEvent>>> watch(std::string_view path,
                                                            bool recursive) = 0;
 
@@ -137,7 +141,7 @@ class Computer {
   virtual Expected<Fd> connect(std::uint16_t port) = 0;
 
   virtual Expected<Context> open_context(Language language, std::string_view directory) = 0;
-  /// The one context of this language that needs no opening. It starts on first use.
+  /// The one context of this language that needs no opening. It starts on first use, in /home/user.
   virtual Expected<Context> default_context(Language language) = 0;
   virtual Expected<std::vector<Context>> contexts() = 0;
   /// These two interrupt what runs in it. After a restart it has the same id and no variables.

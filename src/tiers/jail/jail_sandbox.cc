@@ -53,10 +53,11 @@ Expected<Interpreter> interpreter_for(const Options& options) {
   return uses_python(options) ? find_python() : Interpreter{};
 }
 
-Expected<AgentJail::Launch> plan_session(const Options& options, const Interpreter& interpreter) {
+Expected<AgentJail::Launch> plan_session(const Options& options, const Interpreter& interpreter,
+                                         bool is_python) {
   AgentJail::Launch launch = CLOCHE_TAKE(launch_for(options, interpreter));
   std::vector<RootEntry>& root = launch.plan.root;
-  if (uses_python(options)) {
+  if (is_python) {
     root.push_back(CLOCHE_TAKE(ipython_layer(interpreter, options)));
   }
   // The place is kept even if it is empty, for a later `install`.
@@ -77,7 +78,7 @@ Expected<AgentJail::Launch> plan_session(const Options& options, const Interpret
 
 Expected<std::unique_ptr<Sandbox>> start_jail_sandbox(const Options& options) {
   const Interpreter interpreter = CLOCHE_TAKE(interpreter_for(options));
-  AgentJail::Launch launch = CLOCHE_TAKE(plan_session(options, interpreter));
+  AgentJail::Launch launch = CLOCHE_TAKE(plan_session(options, interpreter, uses_python(options)));
   AgentJail running = CLOCHE_TAKE(AgentJail::start(std::move(launch), options));
   const Value kernel =
       Value::Map{{"arguments", kernel_command(options.language, interpreter.program)},
@@ -92,6 +93,27 @@ Expected<std::unique_ptr<Sandbox>> start_jail_sandbox(const Options& options) {
                 " kernel: ", died ? death.message : ready.error().message);
   }
   return std::make_unique<JailSandbox>(std::move(running));
+}
+
+Expected<BareJail> start_bare_jail(const Options& options) {
+  CLOCHE_TRY(interpreter_for(options));
+  const Expected<Interpreter> python = find_python();
+  const Expected<Interpreter> node = find_node();
+  AgentJail::Launch launch = CLOCHE_TAKE(
+      plan_session(options, python ? *python : Interpreter{}, static_cast<bool>(python)));
+  if (node && !node->entries.empty()) {
+    std::vector<RootEntry>& root = launch.plan.root;
+    root.insert(root.end(), node->entries.begin(), node->entries.end());
+    launch.environment["PATH"].insert(0, parent_of(node->program) + ':');
+  }
+  AgentJail running = CLOCHE_TAKE(AgentJail::start(std::move(launch), options));
+  const auto program_of = [](const Expected<Interpreter>& found) -> Expected<std::string> {
+    CLOCHE_TRY(found);
+    return found->program;
+  };
+  Environment environment = running.environment;
+  return BareJail{std::make_unique<JailSandbox>(std::move(running)), std::move(environment),
+                  program_of(python), program_of(node)};
 }
 
 }  // namespace cloche

@@ -1,12 +1,25 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
+#include "tiers/native/environment.h"
 #include "tiers/sandbox.h"
 
 namespace cloche {
 
 /// A new jail whose kernel is ready for its first call. It takes nothing from the pool.
 Expected<std::unique_ptr<Sandbox>> start_jail_sandbox(const Options& options);
+
+/// A jail that has started no kernel, and has what each language's needs.
+struct BareJail {
+  std::unique_ptr<Sandbox> sandbox;
+  /// For the programs that its agent is asked to start.
+  Environment environment;
+  /// Their paths in the guest, or why the host has none. That of `options.language` is there.
+  Expected<std::string> python;
+  Expected<std::string> node;
+};
+Expected<BareJail> start_bare_jail(const Options& options);
 
 }  // namespace cloche

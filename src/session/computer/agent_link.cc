@@ -1,0 +1,270 @@
+#include "session/computer/agent_link.h"
+
+#include <system_error>
+
+#include "base/errno_names.h"
+#include "base/errors.h"
+#include "wire/value_codec.h"
+
+namespace cloche::computer {
+namespace {
+
+/// The agent does one thing at a time, and removing a large tree under emulation is one thing.
+constexpr auto kPatience = std::chrono::minutes(5);
+constexpr std::size_t kMostRequests = 4096;
+/// Then the lock is given up, so that a guest that never pauses does not keep callers out.
+constexpr int kFramesInARound = 16;
+/// Callers wait at the first. Only a guest that sends without reading can bring about the second.
+constexpr std::size_t kLargeBacklog = 8 << 20;
+constexpr std::size_t kLargestBacklog = 64 << 20;
+constexpr std::uint64_t kLargestRequest = 8 << 20;
+constexpr std::size_t kMostUnread = 128 << 20;
+
+Expected<std::string> encode_request(std::string_view operation, Value argument) {
+  Value::List request{operation};
+  request.push_back(std::move(argument));
+  auto payload = encode_value(std::move(request), kLargestRequest);
+  return payload ? std::move(payload) : Error{payload.error().message, EINVAL};
+}
+
+}  // namespace
+
+AgentLink::AgentLink(std::unique_ptr<Sandbox> sandbox, Wakeup wakeup)
+    : wakeup_(std::make_shared<Wakeup>(std::move(wakeup))),
+      sandbox_(std::move(sandbox)),
+      streams_(sandbox_->channel()) {}
+
+Expected<void> AgentLink::start(std::vector<Listener*> listeners, Value::Map argument,
+                                const OnSuccess& on_success) {
+  listeners_ = std::move(listeners);
+  try {
+    reader_ = std::thread([this] { serve(); });
+  } catch (const std::system_error& error) {
+    return system_error(error.code().value(), "cannot start a thread");
+  }
+  argument.emplace_back("max_answer", kLargestAnswer);
+  CLOCHE_TRY(ask("take_over", std::move(argument), [this, on_success](const Value& found) {
+    taken_over_ = true;
+    on_success(found);
+  }));
+  return {};
+}
+
+void AgentLink::close() {
+  closing_ = true;
+  wakeup_->signal();
+  const std::lock_guard lock(joining_);
+  if (reader_.joinable()) {
+    reader_.join();
+  }
+}
+
+std::optional<Death> AgentLink::death() {
+  const Lock lock(mutex_);
+  return death_;
+}
+
+Error AgentLink::ending() const {
+  return {cat("the sandbox has ended", death_ ? ": " + death_->message : ""), EPIPE};
+}
+
+Expected<AgentLink::Lock> AgentLink::lock() {
+  Lock lock(mutex_);
+  if (!sandbox_) {
+    return ending();
+  }
+  return lock;
+}
+
+Expected<void> AgentLink::wait(Lock& lock) {
+  changed_.wait_for(lock, std::chrono::milliseconds(50));
+  return sandbox_ ? Expected<void>() : ending();
+}
+
+void AgentLink::send(std::uint32_t type, std::uint32_t id, std::string_view payload) {
+  Channel& channel = sandbox_->channel();
+  const bool was_idle = channel.backlog() == 0;
+  channel.queue(type, id, payload);
+  if (was_idle && !channel.flush()) {
+    wakeup_->signal();
+  }
+}
+
+Expected<void> AgentLink::tell(std::string_view operation, Value argument) {
+  send(CLOCHE_FRAME_REQUEST, 0, CLOCHE_TAKE(encode_request(operation, std::move(argument))));
+  return {};
+}
+
+bool AgentLink::is_behind() const { return sandbox_->channel().backlog() > kLargeBacklog; }
+
+Expected<Value> AgentLink::ask(std::string_view operation, Value argument, OnSuccess on_success) {
+  const std::string payload = CLOCHE_TAKE(encode_request(operation, std::move(argument)));
+  const Clock::time_point deadline = Clock::now() + kPatience;
+  const auto silence = [] { return Error{"the sandbox does not answer", ETIMEDOUT}; };
+  Lock held = CLOCHE_TAKE(lock());
+  while (is_behind() || requests_.size() >= kMostRequests) {
+    if (Clock::now() >= deadline) {
+      return silence();
+    }
+    CLOCHE_TRY(wait(held));
+  }
+  const auto request = std::make_shared<Request>();
+  request->on_success = std::move(on_success);
+  last_request_ = last_request_ % INT32_MAX + 1;
+  requests_[last_request_] = request;
+  send(CLOCHE_FRAME_REQUEST, last_request_, payload);
+  if (!request->answered.wait_until(held, deadline, [&] { return request->answer.has_value(); })) {
+    return silence();
+  }
+  return *std::move(request->answer);
+}
+
+Expected<AgentLink::Connection> AgentLink::connect(std::string_view operation,
+                                                   Value::Map argument) {
+  std::pair<Fd, Fd> ends = CLOCHE_TAKE(socket_pair());
+  const std::uint32_t id = kFirstConnection + connections_made_++ % kFirstConnection;
+  argument.emplace_back("stream", id);
+  const auto ours = std::make_shared<Fd>(std::move(ends.first));
+  Value answer = CLOCHE_TAKE(ask(operation, std::move(argument), [this, id, ours](const Value&) {
+    streams_->add_socket(id, std::move(*ours));
+  }));
+  return Connection{std::move(ends.second), std::move(answer)};
+}
+
+std::size_t AgentLink::connections() {
+  const Lock lock(mutex_);
+  return streams_ ? streams_->size() : 0;
+}
+
+Expected<void> AgentLink::use_sandbox(
+    const std::function<Expected<void>(Sandbox&, const Unread&)>& use) {
+  const Lock held = CLOCHE_TAKE(lock());
+  // The reader must not go on waiting for a descriptor that may be replaced.
+  wakeup_->signal();
+  std::size_t bytes = 0;
+  // Taken now, a frame could cause an answer, and a guest that is being saved must get none.
+  const Unread keep = [&](Frame frame) -> Expected<void> {
+    if ((bytes += sizeof frame + frame.payload.size()) > kMostUnread) {
+      return fail("the guest went on sending while it was held");
+    }
+    unread_.push_back(std::move(frame));
+    return {};
+  };
+  Expected<void> used = use(*sandbox_, keep);
+  streams_->move_to(sandbox_->channel());
+  return used;
+}
+
+void AgentLink::serve() {
+  Lock held(mutex_);
+  Expected<bool> more = true;
+  while (more && !closing_) {
+    Poller poller;
+    poller.watch(wakeup_->fd(), POLLIN);
+    watch_channel(poller, sandbox_->channel());
+    streams_->watch(poller);
+    changed_.notify_all();
+    held.unlock();
+    poller.wait(*more ? std::optional(std::chrono::milliseconds(0)) : std::nullopt);
+    held.lock();
+
+    if (poller.ready(wakeup_->fd())) {
+      wakeup_->clear();
+      for (Listener* listener : listeners_) {
+        listener->tend();
+      }
+    }
+    streams_->pump(poller);
+    more = hear();
+  }
+  end(more ? Error{} : more.error());
+}
+
+Expected<bool> AgentLink::hear() {
+  for (Frame& frame : std::exchange(unread_, {})) {
+    CLOCHE_TRY(take(frame));
+  }
+  Channel& channel = sandbox_->channel();
+  if (channel.backlog() > kLargestBacklog) {
+    return fail("it sends without reading");
+  }
+  channel.set_max_payload(kLargestAnswer);
+  for (int count = 0; count < kFramesInARound; ++count) {
+    std::optional<Frame> frame = CLOCHE_TAKE(channel.receive());
+    if (!frame) {
+      return false;
+    }
+    CLOCHE_TRY(take(*frame));
+  }
+  return true;
+}
+
+Expected<void> AgentLink::take(Frame& frame) {
+  if (frame.type >= CLOCHE_FRAME_FIRST_TIER_TYPE) {
+    return sandbox_->take_tier_frame(frame);
+  }
+  if (frame.type == CLOCHE_FRAME_RESULT) {
+    return take_answer(frame);
+  }
+  if (!taken_over_) {
+    return {};
+  }
+  if (Streams::is_stream_frame(frame) && frame.id >= kFirstConnection) {
+    return streams_->take(frame);
+  }
+  for (Listener* listener : listeners_) {
+    if (CLOCHE_TAKE(listener->take(frame))) {
+      return {};
+    }
+  }
+  return fail("it sent a frame of type ", frame.type, " out of turn");
+}
+
+Expected<void> AgentLink::take_answer(const Frame& frame) {
+  const auto found = requests_.find(frame.id);
+  if (found == requests_.end()) {
+    return {};
+  }
+  Value answer = CLOCHE_TAKE(decode_value(frame.payload, kLargestAnswer));
+  auto* parts = answer.get<Value::List>();
+  if (parts == nullptr || parts->size() != 2) {
+    return fail("it sent a malformed answer");
+  }
+  Request& request = *found->second;
+  Value& content = parts->back();
+  if (parts->front().flag()) {
+    if (request.on_success) {
+      request.on_success(content);
+    }
+    request.answer = std::move(content);
+  } else {
+    // EPIPE is kept for the end of the whole sandbox.
+    const int code = errno_named(content["name"].text());
+    request.answer = Error{printable(content["message"].text().substr(0, 4096)),
+                           code == 0 || code == EPIPE ? EIO : code};
+  }
+  request.answered.notify_one();
+  requests_.erase(found);
+  return {};
+}
+
+void AgentLink::end(const Error& cause) {
+  const Death death = sandbox_->kill();
+  if (!closing_.exchange(true)) {
+    death_ = cause.system_code == EPIPE
+                 ? death
+                 : Death{.message = "the guest broke the protocol: " + cause.message};
+  }
+  streams_.reset();
+  sandbox_.reset();
+  for (const auto& [id, request] : std::exchange(requests_, {})) {
+    request->answer = ending();
+    request->answered.notify_one();
+  }
+  for (Listener* listener : listeners_) {
+    listener->end(ending());
+  }
+  changed_.notify_all();
+}
+
+}  // namespace cloche::computer

@@ -1,0 +1,32 @@
+#include "session/computer/paths.h"
+
+#include <climits>
+#include <filesystem>
+
+#include "base/errors.h"
+
+namespace cloche::computer {
+
+Expected<std::string> absolute_path(std::string_view path) {
+  if (path.size() >= PATH_MAX) {
+    return system_error(ENAMETOOLONG, quote(path));
+  }
+  if (path.find('\0') != std::string_view::npos || !is_utf8(path)) {
+    return Error{cat("the path ", quote(path), " is not valid: it must be UTF-8 with no NUL"),
+                 EINVAL};
+  }
+  std::string whole = (std::filesystem::path("/work") / path / "").lexically_normal();
+  whole.erase(whole.find_last_not_of('/') + 1);
+  return whole.empty() ? "/" : whole;
+}
+
+Expected<std::string> path_of_entry(const std::string& folder, std::string_view name) {
+  if (name.empty() || name.size() > 3 * NAME_MAX || name == "." || name == ".." ||
+      name.find_first_of("/\0", 0, 2) != std::string_view::npos) {
+    return Error{cat("cannot list ", quote(folder), ": the guest gave the name ", quote(name)),
+                 EIO};
+  }
+  return cat(folder == "/" ? "" : folder, '/', to_valid_utf8(name));
+}
+
+}  // namespace cloche::computer

@@ -1,0 +1,260 @@
+// The computer of the wasm tier: one session, which is its files and its one context.
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <mutex>
+
+#include "base/errors.h"
+#include "broker/mounts/tree.h"
+#include "session/computer/commands.h"
+#include "session/computer/files.h"
+#include "session/computer/kinds.h"
+#include "session/computer/paths.h"
+#include "session/core.h"
+#include "session/outcome.h"
+#include "session/store/snapshot.h"
+
+namespace cloche::computer {
+namespace {
+
+using Core = Session::Core;
+
+/// There is no other, so it needs no more of a name, and keeps this one through a snapshot.
+constexpr std::string_view kContext = "default";
+
+Error unsupported(std::string_view what) {
+  return {cat("the wasm tier has no ", what, "; use the jail, gvisor or vm tier"), ENOTSUP};
+}
+
+Error ended() { return {"the sandbox has ended", EPIPE}; }
+
+class WasmComputer final : public ComputerWithFiles {
+ public:
+  static Expected<std::shared_ptr<WasmComputer>> open(const Options& options,
+                                                      std::optional<SessionState> state = {}) {
+    const bool fresh = !state;
+    Options granted = options;
+    granted.env.emplace("HOME", kHome);
+    auto core = CLOCHE_TAKE(Core::open(granted, Core::Life::kLasting, std::move(state)));
+    const auto computer = std::make_shared<WasmComputer>(std::move(granted), std::move(core));
+    CLOCHE_TRY(fresh ? computer->change("make_home", kHome) : Expected<void>());
+    return computer;
+  }
+  WasmComputer(Options options, std::shared_ptr<Core> core)
+      : options_(std::move(options)), core_(std::move(core)) {}
+  ~WasmComputer() override { close(); }
+
+  Expected<Started> spawn(CommandSpec /*spec*/) override { return unsupported("commands"); }
+  Expected<std::unique_ptr<Feed<CommandEvent>>> attach(std::uint32_t /*pid*/) override {
+    return unsupported("commands");
+  }
+  Expected<std::vector<RunningCommand>> commands() override { return unsupported("commands"); }
+  Expected<void> send_input(std::uint32_t /*pid*/, std::string_view /*data*/,
+                            const std::function<bool()>& /*give_up*/) override {
+    return unsupported("commands");
+  }
+  Expected<void> close_input(std::uint32_t /*pid*/) override { return unsupported("commands"); }
+  Expected<void> signal(std::uint32_t /*pid*/, int /*number*/) override {
+    return unsupported("commands");
+  }
+  Expected<void> resize(std::uint32_t /*pid*/, TerminalSize /*size*/) override {
+    return unsupported("terminals");
+  }
+  Expected<std::unique_ptr<Feed<FileEvent>>> watch(std::string_view /*path*/,
+                                                   bool /*recursive*/) override {
+    return unsupported("way to watch files");
+  }
+  Expected<Fd> connect(std::uint16_t /*port*/) override { return unsupported("ports"); }
+
+  Expected<Context> open_context(Language /*language*/, std::string_view /*directory*/) override {
+    return unsupported("contexts beside the default one");
+  }
+  Expected<Context> default_context(Language language) override {
+    const auto is_script = [](Language of) {
+      return of == Language::kJavaScript || of == Language::kTypeScript;
+    };
+    const Language own = options_.language;
+    if (language != own && !(language == Language::kPython && own == Language::kMicroPython) &&
+        !(is_script(language) && own == Language::kTypeScript)) {
+      return unsupported(cat(name_of(language), " beside a sandbox's ", name_of(own)));
+    }
+    return CLOCHE_TAKE(contexts()).front();
+  }
+  Expected<std::vector<Context>> contexts() override {
+    CLOCHE_TRY(find(kContext));
+    return std::vector<Context>{{std::string(kContext), options_.language, std::string(kHome)}};
+  }
+  /// The default context starts again on first use, so to close it is to restart it.
+  Expected<void> close_context(std::string_view id) override { return restart_context(id); }
+  Expected<void> restart_context(std::string_view id) override {
+    CLOCHE_TRY(find(id));
+    ++restarts_;
+    const Turns::Turn turn = turns_.take(nullptr);
+    const std::shared_ptr<WasmComputer> fresh = CLOCHE_TAKE(copy_files());
+    const std::lock_guard lock(mutex_);
+    if (closed_) {
+      return ended();
+    }
+    std::swap(core_, fresh->core_);
+    cells_ = 0;
+    return {};
+  }
+
+  Expected<Result> execute(std::string_view context, const Cell& cell) override {
+    CLOCHE_TRY(find(context));
+    CLOCHE_TRY(check_variables(cell.env));
+    RunOptions call = cell.options;
+    call.should_interrupt = [&, before = restarts_.load()] {
+      return restarts_ != before ||
+             (cell.options.should_interrupt && cell.options.should_interrupt());
+    };
+    const Turns::Turn turn = turns_.take(call.should_interrupt);
+    if (!turn) {
+      return result_without_running(Status::kInterrupted, options_);
+    }
+    std::map<std::string, std::string> env = cell.env;
+    env.insert(options_.env.begin(), options_.env.end());
+    CLOCHE_TRY(unless_closed(core_->set_env(std::move(env))));
+    if (++cells_; cell.on_start) {
+      cell.on_start(cells_);
+    }
+    Result result = CLOCHE_TAKE(unless_closed(core_->run(cell.code, call)));
+    if (result.state == State::kLost) {
+      CLOCHE_TRY(change("make_home", kHome));
+    }
+    cpu_ns_ += std::llround(result.usage.cpu_ms * 1e6);
+    memory_ = result.usage.peak_memory_bytes;
+    for (const Value& bundle : result.displays) {
+      if (cell.on_display) {
+        cell.on_display(bundle, &bundle == &result.displays.back() &&
+                                    result.text == bundle["text/plain"].text());
+      }
+    }
+    return result;
+  }
+
+  Expected<std::string> snapshot(bool memory) override {
+    const Turns::Turn turn = turns_.take(nullptr);
+    const std::shared_ptr<WasmComputer> copy = memory ? nullptr : CLOCHE_TAKE(copy_files());
+    return snapshot_header(Tier::kWasm, memory) +
+           CLOCHE_TAKE(unless_closed((copy ? copy->core_ : core_)->snapshot()));
+  }
+
+  /// As of the last cell, so that it need not wait for one that runs, nor wake the session.
+  Expected<ComputerUsage> usage() override {
+    CLOCHE_TRY(find(kContext));
+    return ComputerUsage{Duration(cpu_ns_), memory_};
+  }
+  const Options& options() const override { return options_; }
+  bool is_running() const override { return !closed_; }
+  void close() override {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    core_->close();
+  }
+
+ private:
+  Expected<void> find(std::string_view context) const {
+    if (context != kContext) {
+      return Error{cat("there is no context ", quote(context)), ENOENT};
+    }
+    return unless_closed(Expected<void>());
+  }
+
+  template <typename T>
+  Expected<T> unless_closed(Expected<T> outcome) const {
+    return closed_ ? ended() : std::move(outcome);
+  }
+
+  Expected<Value> ask(std::string_view operation, Value argument) override {
+    const Turns::Turn turn =
+        turns_.is_held_by_this_thread() ? Turns::Turn(nullptr, nullptr) : turns_.take(nullptr);
+    return unless_closed(core_->ask(operation, std::move(argument)));
+  }
+
+  /// A new computer with this one's files. The caller has the turn.
+  Expected<std::shared_ptr<WasmComputer>> copy_files() {
+    const std::shared_ptr<WasmComputer> copy = CLOCHE_TAKE(open(options_));
+    for (const std::string_view folder : {std::string_view("/work"), {"/tmp"}, kHome}) {
+      CLOCHE_TRY(copy_entry(CLOCHE_TAKE(stat(folder)), *copy));
+    }
+    return copy;
+  }
+
+  Expected<void> copy_entry(const FileStatus& entry, WasmComputer& copy) {
+    for (const Mount& mount : options_.mounts) {
+      if (is_within(entry.path, CLOCHE_TAKE(absolute_path(mount.guest)))) {
+        return {};
+      }
+    }
+    if (entry.type == "symlink") {
+      return copy.change("make_link", entry.path, {{"target", entry.link_target}});
+    }
+    const auto set_status = [&](WasmComputer& of, std::uint32_t mode) {
+      constexpr double kLatest = 9e9;
+      const std::int64_t modified = std::llround(std::min(entry.modified, kLatest) * 1e9);
+      return of.change("set_status", entry.path, {{"mode", mode}, {"modified_ns", modified}});
+    };
+    const bool is_folder = entry.type == "directory";
+    const std::uint32_t readable = entry.mode | (is_folder ? 0500U : 0400U);
+    CLOCHE_TRY(readable != entry.mode ? set_status(*this, readable) : Expected<void>());
+    const Expected<void> copied = is_folder ? copy_folder(entry, copy) : copy_file(entry, copy);
+    CLOCHE_TRY(readable != entry.mode ? set_status(*this, entry.mode) : Expected<void>());
+    CLOCHE_TRY(copied);
+    return set_status(copy, entry.mode);
+  }
+
+  Expected<void> copy_folder(const FileStatus& folder, WasmComputer& copy) {
+    if (const auto made = copy.make_directory(folder.path); !made && !copy.stat(folder.path)) {
+      return made;
+    }
+    const std::vector<FileStatus> entries = CLOCHE_TAKE(list(folder.path));
+    // Each name takes this much of a guest's disk.
+    constexpr std::uint64_t kEntryCost = 256;
+    if ((copy.entries_copied_ += entries.size()) >
+        *options_.disk / kEntryCost + options_.mounts.size()) {
+      return Error{"the guest lists more files than its disk can hold", EIO};
+    }
+    for (const FileStatus& entry : entries) {
+      CLOCHE_TRY(copy_entry(entry, copy));
+    }
+    return {};
+  }
+
+  Expected<void> copy_file(const FileStatus& file, WasmComputer& copy) {
+    const auto size = static_cast<std::uint32_t>(piece_size(options_));
+    for (std::uint64_t offset = 0;; offset += size) {
+      const std::string piece = CLOCHE_TAKE(read(file.path, offset, size));
+      CLOCHE_TRY(copy.write(file.path, offset, piece));
+      if (piece.size() < size) {
+        return {};
+      }
+    }
+  }
+
+  const Options options_;
+  /// Using `core_` takes a turn or the mutex, and replacing it takes both.
+  Turns turns_;
+  std::mutex mutex_;
+  std::shared_ptr<Core> core_;
+  std::uint32_t cells_ = 0;
+  std::uint64_t entries_copied_ = 0;
+  std::atomic<bool> closed_ = false;
+  std::atomic<std::uint32_t> restarts_ = 0;
+  std::atomic<std::int64_t> cpu_ns_ = 0;
+  std::atomic<std::uint64_t> memory_ = 0;
+};
+
+}  // namespace
+
+Expected<std::shared_ptr<Computer>> start_wasm_computer(Options options,
+                                                        const SavedComputer* from) {
+  std::optional<SessionState> state;
+  if (from != nullptr) {
+    state = CLOCHE_TAKE(open_snapshot(from->content, options));
+    options.language = state->language;
+  }
+  return CLOCHE_TAKE(WasmComputer::open(options, std::move(state)));
+}
+
+}  // namespace cloche::computer

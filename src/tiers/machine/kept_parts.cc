@@ -1,0 +1,118 @@
+#include "tiers/machine/kept_parts.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <functional>
+
+#include "base/crypto.h"
+#include "base/errors.h"
+#include "base/fd.h"
+#include "base/paths.h"
+#include "tiers/machine/sparse_file.h"
+
+namespace cloche {
+namespace {
+
+Expected<std::string> path_for(const std::string& id, const std::string& state_dir) {
+  if (id.size() != 64 || id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return fail(quote(id), " is not the hash of an image or a kernel");
+  }
+  return cat(CLOCHE_TAKE(state_folder(state_dir, "parts")), '/', id);
+}
+
+/// Changes whenever the file is written to.
+std::string stamp_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) {
+    return {};
+  }
+  return cat(status.st_ino, ' ', status.st_size, ' ', status.st_mtim.tv_sec, ' ',
+             status.st_mtim.tv_nsec);
+}
+
+/// Spares the next check the time that it takes to hash the file.
+Expected<void> note_as_sound(const std::string& path) {
+  return replace_file(path + ".checked", stamp_of(path), 0600);
+}
+
+bool is_sound(const std::string& path, const std::string& id) {
+  if (const auto noted = read_file(path + ".checked", 256); noted && *noted == stamp_of(path)) {
+    return true;
+  }
+  const Expected<Fd> file = open_file(path, O_RDONLY);
+  const Expected<std::string> hash = file ? sha256_of_file(file->get()) : file.error();
+  return hash && *hash == id && note_as_sound(path);
+}
+
+/// `make` makes a sound copy under the name that it is given.
+Expected<void> put_in_place(const std::string& path,
+                            const std::function<Expected<void>(const std::string&)>& make) {
+  const std::string partial = cat(path, '.', random_hex(8));
+  Expected<void> made = make(partial);
+  if (made && ::rename(partial.c_str(), path.c_str()) != 0) {
+    made = errno_error("cannot keep ", quote(path));
+  }
+  ::unlink(partial.c_str());
+  CLOCHE_TRY(made);
+  return note_as_sound(path);
+}
+
+/// The folder is private. The file is open to all, for a machine that runs as another user.
+Expected<void> seal(const Fd& file) {
+  if (::fchmod(file.get(), 0444) != 0 || ::fsync(file.get()) != 0) {
+    return errno_error("cannot keep an image or a kernel");
+  }
+  return {};
+}
+
+}  // namespace
+
+Expected<void> keep_part(const Part& part, const std::string& state_dir) {
+  const std::string path = CLOCHE_TAKE(path_for(part.id, state_dir));
+  if (is_sound(path, part.id)) {
+    return {};
+  }
+  return put_in_place(path, [&](const std::string& partial) -> Expected<void> {
+    if (::linkat(AT_FDCWD, part.path.c_str(), AT_FDCWD, partial.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+      return {};
+    }
+    const Fd original = CLOCHE_TAKE(open_file(part.path, O_RDONLY));
+    const Fd copy = CLOCHE_TAKE(open_file(partial, O_RDWR | O_CREAT | O_EXCL));
+    CLOCHE_TRY(copy_sparse_file(original.get(), copy.get()));
+    return seal(copy);
+  });
+}
+
+Expected<void> keep_packed_part(const std::string& id, ByteReader& from, std::uint64_t& budget,
+                                const std::string& state_dir) {
+  const std::string path = CLOCHE_TAKE(path_for(id, state_dir));
+  // Holes cost no disk, but they take time to hash.
+  if (ByteReader(from).read<std::uint64_t>().value_or(0) > budget) {
+    return Error{"its image is too large", EFBIG};
+  }
+  return put_in_place(path, [&](const std::string& partial) -> Expected<void> {
+    const Fd file = CLOCHE_TAKE(open_file(partial, O_RDWR | O_CREAT | O_EXCL));
+    CLOCHE_TRY(unpack_sparse_file(from, file.get(), budget));
+    if (CLOCHE_TAKE(sha256_of_file(file.get())) != id) {
+      return fail("an image or a kernel in it does not have the hash that it names");
+    }
+    return seal(file);
+  });
+}
+
+Expected<Part> find_kept_part(const std::string& id, const std::string& state_dir) {
+  std::string path = CLOCHE_TAKE(path_for(id, state_dir));
+  if (stamp_of(path).empty()) {
+    return Error{cat("it needs ", quote(path),
+                     ", which is missing; use the state folder that it was made with, or move it "
+                     "with `cloche sessions export`"),
+                 ENOENT};
+  }
+  if (!is_sound(path, id)) {
+    return Error{cat("it needs ", quote(path), ", which is corrupt: its hash is wrong"), EIO};
+  }
+  return Part{id, std::move(path)};
+}
+
+}  // namespace cloche

@@ -1,0 +1,108 @@
+#include "tiers/machine/packages.h"
+
+#include <fcntl.h>
+
+#include <set>
+
+#include "base/crypto.h"
+#include "base/errors.h"
+#include "base/paths.h"
+#include "tiers/image/image.h"
+#include "tiers/machine/errands.h"
+#include "tiers/machine/running_machine.h"
+#include "tiers/native/programs.h"
+#include "tiers/native/requests.h"
+
+namespace cloche {
+namespace {
+
+constexpr std::uint64_t kLeastRoom = std::uint64_t{2} << 30;
+constexpr const char* kOutput = "/tmp/output";
+constexpr const char* kArchive = "/tmp/.cloche-packages.tar";
+
+Expected<void> install(const Options& session, const Image& image,
+                       const std::vector<PackageSpec>& packages, int archive) {
+  const bool node = uses_node(session.language);
+  if ((node ? image.node : image.python).empty()) {
+    return fail("the image has no ", node ? "Node" : "Python");
+  }
+  Options options = hardware_of(session);
+  options.memory = std::max(*options.memory, kLeastRoom);
+  options.disk = std::max(*options.disk, kLeastRoom);
+  options.processes = std::max(*options.processes, 256U);
+  options.language = Language::kBash;
+  options.allow_hosts = {node ? "@npm" : "@pip"};
+  const auto machine = CLOCHE_TAKE(RunningMachine::start(options, /*trusted_with_index=*/true));
+  CLOCHE_TRY(machine->go_on());
+  Channel& agent = machine->channel();
+
+  std::vector<std::string> command{"npm", "install", "--no-audit", "--no-fund", "--prefix"};
+  if (!node) {
+    command = {image.python,     "-m", "pip", "install", "--no-input", "--ignore-installed",
+               "--no-cache-dir", "-q", "--root"};
+  }
+  command.insert(command.end(), {kOutput, "--"});
+  for (const PackageSpec& package : packages) {
+    if (package.archive_name.empty()) {
+      command.push_back(package.identity);
+      continue;
+    }
+    command.push_back(cat("/tmp/archives/", command.size(), '/', package.archive_name));
+    CLOCHE_TRY(write_guest_file(agent, command.back(), package.archive));
+  }
+  CLOCHE_TRY(run_in_guest(agent, command));
+  CLOCHE_TRY(
+      run_in_guest(agent, {"tar", "-cf", kArchive, "-C", kOutput, node ? "node_modules" : "."}));
+  return read_guest_file(agent, kArchive, *options.disk,
+                         [&](std::string_view piece) { return write_all(archive, piece); });
+}
+
+}  // namespace
+
+Expected<std::string> provide_package_archive(const Options& options) {
+  const Image image = CLOCHE_TAKE(find_image(options));
+  std::vector<PackageSpec> packages;
+  std::set<std::string> identities;
+  for (const std::string& text : options.packages) {
+    PackageSpec package = CLOCHE_TAKE(PackageSpec::parse(text));
+    if (identities.insert(package.identity).second) {
+      packages.push_back(std::move(package));
+    }
+  }
+  std::string identity = cat(image.disk.id, uses_node(options.language) ? " npm" : " pip");
+  for (const std::string& one : identities) {
+    identity += '\n' + one;
+  }
+  std::string path = cat(CLOCHE_TAKE(state_folder(options.state_dir, "native-packages")), '/',
+                         sha256(identity).substr(0, 32), ".tar");
+  if (::access(path.c_str(), R_OK) == 0) {
+    return path;
+  }
+  const std::string partial = cat(path, '.', random_hex(8));
+  const Fd file = CLOCHE_TAKE(open_file(partial, O_WRONLY | O_CREAT | O_EXCL));
+  Expected<void> made = install(options, image, packages, file.get());
+  if (made && (::fsync(file.get()) != 0 || ::rename(partial.c_str(), path.c_str()) != 0)) {
+    made = errno_error("cannot keep ", quote(path));
+  }
+  if (!made) {
+    ::unlink(partial.c_str());
+    return fail("cannot install the packages: ", made.error().message);
+  }
+  return path;
+}
+
+Expected<void> unpack_package_archive(Channel& agent, const std::string& archive) {
+  const auto unpacked = [&]() -> Expected<void> {
+    CLOCHE_TRY(write_guest_file(agent, kArchive, CLOCHE_TAKE(read_file(archive, UINT32_MAX))));
+    const Expected<void> ran = run_in_guest(
+        agent, {"tar", "-xf", kArchive, "-C", "/", "--keep-directory-symlink", "--no-same-owner"});
+    CLOCHE_TRY(ask_agent(agent, "remove", Value::Map{{"path", kArchive}}, errand_deadline()));
+    return ran;
+  }();
+  if (!unpacked) {
+    return fail("cannot put the packages in the sandbox: ", unpacked.error().message);
+  }
+  return {};
+}
+
+}  // namespace cloche

@@ -1,0 +1,121 @@
+#include "tiers/machine/sparse_file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/compression.h"
+#include "base/errors.h"
+
+namespace cloche {
+namespace {
+
+constexpr std::uint64_t kPiece = 256 << 10;
+constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 50;
+
+using PieceTaker = std::function<Expected<void>(std::uint64_t offset, std::string_view piece)>;
+
+Expected<std::uint64_t> size_of(int file) {
+  struct stat status{};
+  if (::fstat(file, &status) != 0) {
+    return errno_error("cannot read a machine's state");
+  }
+  return static_cast<std::uint64_t>(status.st_size);
+}
+
+Expected<void> for_each_piece(int file, std::uint64_t size, const PieceTaker& take) {
+  const std::string zeros(kPiece, '\0');
+  std::string piece;
+  for (std::uint64_t offset = 0; offset < size; offset += piece.size()) {
+    const off_t data = ::lseek(file, static_cast<off_t>(offset), SEEK_DATA);
+    if (data < 0 && errno == ENXIO) {
+      break;
+    }
+    offset = data < 0 ? offset : static_cast<std::uint64_t>(data);
+    piece.resize(std::min(kPiece, size - offset));
+    if (::pread(file, piece.data(), piece.size(), static_cast<off_t>(offset)) !=
+        std::ssize(piece)) {
+      return errno_error("cannot read a machine's state");
+    }
+    if (!zeros.starts_with(piece)) {
+      CLOCHE_TRY(take(offset, piece));
+    }
+  }
+  return {};
+}
+
+Expected<void> write_piece(int file, std::uint64_t offset, std::string_view piece) {
+  while (!piece.empty()) {
+    const ssize_t count = ::pwrite(file, piece.data(), piece.size(), static_cast<off_t>(offset));
+    if (count < 0) {
+      return errno_error("cannot write a machine's state");
+    }
+    piece.remove_prefix(static_cast<std::size_t>(count));
+    offset += static_cast<std::uint64_t>(count);
+  }
+  return {};
+}
+
+Expected<void> set_size(int file, std::uint64_t size) {
+  if (::ftruncate(file, static_cast<off_t>(size)) != 0) {
+    return errno_error("cannot write a machine's state");
+  }
+  return {};
+}
+
+}  // namespace
+
+Expected<void> pack_sparse_file(int file, std::string& out) {
+  const std::uint64_t size = CLOCHE_TAKE(size_of(file));
+  out += bytes_of(size);
+  CLOCHE_TRY(for_each_piece(
+      file, size, [&](std::uint64_t offset, std::string_view piece) -> Expected<void> {
+        const std::string packed = CLOCHE_TAKE(compress(piece));
+        out += cat(bytes_of(offset), bytes_of(static_cast<std::uint32_t>(packed.size())), packed);
+        return {};
+      }));
+  out += bytes_of(size);
+  return {};
+}
+
+Expected<void> unpack_sparse_file(ByteReader& from, int file, std::uint64_t& budget) {
+  const std::optional<std::uint64_t> size = from.read<std::uint64_t>();
+  if (!size || *size > kLargestFile) {
+    return fail("a file in it has no proper size");
+  }
+  CLOCHE_TRY(set_size(file, *size));
+  for (std::uint64_t end = 0;;) {
+    const std::optional<std::uint64_t> offset = from.read<std::uint64_t>();
+    if (offset == size) {
+      return {};
+    }
+    const std::optional<std::string_view> packed = from.take_sized();
+    if (!offset || !packed || *offset < end || *offset > *size) {
+      return fail("the pieces of a file in it are out of order");
+    }
+    const auto piece = decompress(*packed, std::min(kPiece, *size - *offset));
+    if (!piece) {
+      return fail(piece.error().message);
+    }
+    // A short piece takes whole blocks of the disk all the same.
+    const std::uint64_t cost = std::max<std::uint64_t>(piece->size(), 8 << 10);
+    if (cost > budget) {
+      return Error{"its files are too large", EFBIG};
+    }
+    budget -= cost;
+    CLOCHE_TRY(write_piece(file, *offset, *piece));
+    end = *offset + piece->size();
+  }
+}
+
+Expected<void> copy_sparse_file(int from, int to) {
+  const std::uint64_t size = CLOCHE_TAKE(size_of(from));
+  CLOCHE_TRY(set_size(to, size));
+  return for_each_piece(from, size, [&](std::uint64_t offset, std::string_view piece) {
+    return write_piece(to, offset, piece);
+  });
+}
+
+}  // namespace cloche

@@ -6,7 +6,6 @@
 #include "session/describe.h"
 #include "session/grants.h"
 #include "session/store/snapshot.h"
-#include "tiers/wasm/guests.h"
 
 namespace cloche {
 
@@ -19,12 +18,12 @@ Session::Core::Core(Options options, Broker broker, Life life)
 
 Expected<std::shared_ptr<Session::Core>> Session::Core::open(Options options, Life life,
                                                              std::optional<SessionState> state) {
-  options = CLOCHE_TAKE(resolve_options(std::move(options)));
   std::unique_ptr<NamedSession> named;
   if (!options.name.empty()) {
     named = CLOCHE_TAKE(NamedSession::open(options, state));
     state.reset();
   }
+  options = CLOCHE_TAKE(resolve_options(std::move(options)));
   Broker broker = CLOCHE_TAKE(open_grants(options));
   auto core = std::make_shared<Core>(std::move(options), std::move(broker), life);
   core->named_ = std::move(named);
@@ -36,7 +35,7 @@ Expected<std::shared_ptr<Session::Core>> Session::Core::open(Options options, Li
   const Turn turn = CLOCHE_TAKE(core->take_turn());
   CLOCHE_TRY(core->guest_.wake());
   if (core->named_ && !core->named_->is_stored()) {
-    CLOCHE_TRY(core->acknowledge());
+    CLOCHE_TRY(core->named_->save_fresh());
   }
   return core;
 }
@@ -77,11 +76,11 @@ void Session::Core::end_turn() {
     const std::lock_guard lock(outside_);
     pending_ = run && run->gate ? std::optional(run->gate->pending) : std::nullopt;
   }
-  const bool may_sleep = guest_.keeps_history() && guest_.is_awake();
+  const bool may_sleep = guest_.may_sleep_unasked() && guest_.is_awake();
   turns_.leave();
   if (may_sleep) {
     plan_sleep(shared_from_this(), Clock::now() + options_.sleep_after);
-  } else if (guest_.keeps_history()) {
+  } else if (guest_.keeps_history() || is_machine_tier(options_.tier)) {
     cancel_sleep(*this);
   }
 }
@@ -92,17 +91,16 @@ Expected<void> Session::Core::acknowledge() {
 
 Expected<std::string> Session::Core::snapshot() {
   const Turn turn = CLOCHE_TAKE(take_turn());
-  CLOCHE_TRY(guest_.compact());
-  CLOCHE_TRY(wasm::keep_guest(options_, guest_.state().history.guest_id));
-  return write_snapshot(guest_.state());
+  SessionState state = CLOCHE_TAKE(guest_.copy_state());
+  CLOCHE_TRY(make_storable(state, options_));
+  return write_snapshot(state);
 }
 
 Expected<std::shared_ptr<Session::Core>> Session::Core::fork() {
   Turn turn = CLOCHE_TAKE(take_turn());
-  CLOCHE_TRY(guest_.compact());
+  SessionState state = CLOCHE_TAKE(guest_.copy_state());
   Options options = options_;
   options.name.clear();
-  SessionState state = guest_.state();
   turn.reset();
   return open(std::move(options), Life::kLasting, std::move(state));
 }
@@ -115,7 +113,7 @@ Expected<void> Session::Core::sleep() {
 void Session::Core::try_sleep() {
   if (turns_.try_enter()) {
     // One that cannot be brought back stays awake.
-    if (guest_.sleep() && named_) {
+    if (guest_.may_sleep_unasked() && guest_.sleep() && named_) {
       named_->unlock(/*stay_connected=*/false);
     }
     turns_.leave();
@@ -153,9 +151,12 @@ Expected<void> Session::Core::install(const std::vector<std::string>& requiremen
     guest_.state().configuration.clear();  // Sent again, it makes the kernel look anew.
   }
   broker_ = CLOCHE_TAKE(open_grants(wider));
-  const std::lock_guard lock(outside_);
-  options_.packages = std::move(wider.packages);
-  return {};
+  {
+    const std::lock_guard lock(outside_);
+    options_.packages = std::move(wider.packages);
+  }
+  // In a machine, packages are part of the state.
+  return is_machine_tier(options_.tier) ? acknowledge() : Expected<void>();
 }
 
 Expected<void> Session::Core::set_env(std::map<std::string, std::string> env) {

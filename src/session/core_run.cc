@@ -124,6 +124,9 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
   guest_.catch_up(broker_.configuration());
   sandbox.begin_call(run.id, budget_of(run, options_));
   sandbox.set_frozen(false);
+  if (!approved) {
+    run.machine = {};  // See NamedSession::record_machine.
+  }
 
   Call driver = make_call(sandbox, call);
   for (const std::uint32_t id : std::exchange(run.unanswered, {})) {

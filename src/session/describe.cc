@@ -74,7 +74,10 @@ std::string describe_limits(const Options& options) {
 }
 
 std::string describe_files(const Options& options) {
-  std::string text = "- Files: /work (the current folder) and /tmp are writable and private.";
+  std::string text =
+      options.tier == Tier::kGvisor || options.tier == Tier::kVm
+          ? "- Files: you are root in a private machine. The current folder is /work."
+          : "- Files: /work (the current folder) and /tmp are writable and private.";
   std::vector<std::string> mounts;
   mounts.reserve(options.mounts.size());
   for (const Mount& mount : options.mounts) {

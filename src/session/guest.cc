@@ -24,6 +24,7 @@ CallBudget budget_of(const UnfinishedRun& run, const Options& options) {
 Guest::Guest(const Options& options, bool keeps_history)
     : options_(options), keeps_history_(keeps_history) {
   state_.language = options.language;
+  state_.tier = options.tier;
 }
 
 void Guest::adopt(SessionState state) {
@@ -45,6 +46,7 @@ void Guest::adopt(SessionState state) {
 
 void Guest::end() {
   recorded_ = nullptr;
+  machine_ = nullptr;
   sandbox_.reset();
 }
 
@@ -61,6 +63,10 @@ Expected<Sandbox*> Guest::wake(bool metered) {
     CLOCHE_TRY(sleep());
   }
   if (sandbox_) {
+    return sandbox_.get();
+  }
+  if (is_machine_tier(options_.tier)) {
+    CLOCHE_TRY(start_machine());
     return sandbox_.get();
   }
   if (!keeps_history_) {
@@ -115,8 +121,11 @@ State Guest::roll_back(const wasm::History::Mark& mark) {
     state_.history.rewind(mark);
     return State::kRolledBack;
   }
+  if (!options_.name.empty() && state_.latest_machine()) {
+    return State::kRolledBack;
+  }
   const std::uint64_t generation = state_.history.generation;
-  state_ = {.language = state_.language};
+  state_ = {.language = state_.language, .tier = state_.tier};
   state_.history.generation = generation + 1;
   return State::kLost;
 }
@@ -143,9 +152,11 @@ void Guest::compact_if_due() {
 }
 
 Expected<void> Guest::compact() {
-  if (!keeps_history_) {
+  if (machine_ != nullptr) {
+    state_.latest_machine() = CLOCHE_TAKE(save_machine(/*goes_on=*/true));
+  } else if (!keeps_history_ && !is_machine_tier(options_.tier)) {
     return fail("the ", name_of(options_.tier),
-                " tier cannot snapshot, fork or sleep; the wasm tier can");
+                " tier cannot snapshot, fork or sleep; the wasm, gvisor and vm tiers can");
   }
   if (recorded_ != nullptr) {
     checkpoint_beyond(microseconds(300), 64 << 10);
@@ -158,8 +169,23 @@ Expected<void> Guest::compact() {
   return {};
 }
 
+Expected<SessionState> Guest::copy_state() {
+  if (machine_ == nullptr) {
+    CLOCHE_TRY(compact());
+    return state_;
+  }
+  MachineState now = CLOCHE_TAKE(save_machine(/*goes_on=*/true));
+  SessionState copy = state_;
+  copy.latest_machine() = std::move(now);
+  return copy;
+}
+
 Expected<void> Guest::sleep() {
-  CLOCHE_TRY(compact());
+  if (machine_ != nullptr) {
+    state_.latest_machine() = CLOCHE_TAKE(save_machine(/*goes_on=*/false));
+  } else {
+    CLOCHE_TRY(compact());
+  }
   end();
   return {};
 }

@@ -4,13 +4,15 @@
 #include <string>
 
 #include "session/state.h"
+#include "tiers/machine/machine_sandbox.h"
 #include "tiers/sandbox.h"
 #include "tiers/wasm/wasm_sandbox.h"
 
 namespace cloche {
 
 /// A session's state, and the process that holds it for now. With a history, that process can be
-/// given up or lost at any time, and is then made again from the state.
+/// given up or lost at any time, and is then made again from the state. A machine is made again
+/// from its last save.
 class Guest {
  public:
   /// `options` must outlive it.
@@ -19,6 +21,8 @@ class Guest {
   SessionState& state() { return state_; }
   bool keeps_history() const { return keeps_history_; }
   bool is_awake() const { return sandbox_ != nullptr; }
+  /// Whether nothing would be missed if it slept. A machine's processes run between calls too.
+  bool may_sleep_unasked() const { return keeps_history_ || (machine_ != nullptr && state_.run); }
 
   /// Takes on a state from a snapshot, a fork or the store. The guest will be reseeded.
   void adopt(SessionState state);
@@ -37,11 +41,16 @@ class Guest {
   void compact_if_due();
   /// Readies the state for being copied or left alone. An error if it could not be brought back.
   Expected<void> compact();
+  /// The state as it is now, for another session to go on from.
+  Expected<SessionState> copy_state();
   Expected<void> sleep();
   void end();
 
  private:
   void checkpoint_beyond(Duration replay_time, std::size_t journal_bytes);
+  // guest_machine.cc has these.
+  Expected<void> start_machine();
+  Expected<MachineState> save_machine(bool goes_on);
 
   const Options& options_;
   bool keeps_history_;
@@ -50,6 +59,8 @@ class Guest {
   std::unique_ptr<Sandbox> sandbox_;
   /// `sandbox_`, if it keeps the history.
   wasm::WasmSandbox* recorded_ = nullptr;
+  /// `sandbox_`, if it is a machine.
+  MachineSandbox* machine_ = nullptr;
 };
 
 /// What the tier is to enforce for the rest of `run`.

@@ -44,7 +44,7 @@ Expected<Options> resolve_options(Options options) {
         "the wasm tier has no processes to limit; leave out `processes`, or use the jail tier");
   }
   if (wasm && !options.preload.empty()) {
-    return fail("`preload` is for the jail tier; a wasm guest starts with its modules imported");
+    return fail("`preload` is for the native tiers; a wasm guest starts with its modules imported");
   }
   if (options.processes == 0U) {
     return fail("processes must be at least 1");
@@ -52,9 +52,16 @@ Expected<Options> resolve_options(Options options) {
   if (!wasm) {
     options.processes = options.processes.value_or(256);
   }
-  if (!wasm && !options.name.empty()) {
-    return fail("the ", name_of(options.tier),
-                " tier cannot store a named session; use the wasm tier");
+  if (options.tier == Tier::kJail && !options.name.empty()) {
+    return fail("the jail tier cannot store a named session; use the wasm, gvisor or vm tier");
+  }
+  const bool machine = options.tier == Tier::kGvisor || options.tier == Tier::kVm;
+  if (!machine && !options.image.empty()) {
+    return fail("the ", name_of(options.tier), " tier has no image; the gvisor and vm tiers have");
+  }
+  if (machine && options.grace == Options().grace) {
+    const bool emulated = options.tier == Tier::kVm && options.accel == Accel::kTcg;
+    options.grace = std::chrono::seconds(emulated ? 5 : 1);
   }
   CLOCHE_TRY(limits_of_call(options, {}));
   CLOCHE_TRY(check_time("grace", options.grace));
@@ -66,6 +73,16 @@ Expected<Options> resolve_options(Options options) {
     return fail("max_calls_in_flight must be at least 1");
   }
   return options;
+}
+
+Expected<void> take_stored_tier(Options& options, Tier stored, std::string_view what) {
+  // The wasm tier is what a caller gets by naming none.
+  if (options.tier != stored && (options.tier != Tier::kWasm || options.tier_is_fixed)) {
+    return fail(what, " is of the ", name_of(stored), " tier, and cannot run in the ",
+                name_of(options.tier), " tier");
+  }
+  options.tier = stored;
+  return {};
 }
 
 Expected<CallLimits> limits_of_call(const Options& options, const RunOptions& call) {

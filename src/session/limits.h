@@ -10,6 +10,9 @@ namespace cloche {
 /// is an error.
 Expected<Options> resolve_options(Options options);
 
+/// Lets the stored state called `what` choose the tier, unless the caller has chosen another.
+Expected<void> take_stored_tier(Options& options, Tier stored, std::string_view what);
+
 /// What one call may use.
 struct CallLimits {
   Duration timeout{};

@@ -27,10 +27,7 @@ Expected<Session> Session::open(Options options) {
 }
 
 Expected<Session> Session::restore(std::string_view snapshot, Options options) {
-  if (options.tier != Tier::kWasm) {
-    return fail("the ", name_of(options.tier),
-                " tier cannot restore a snapshot; the wasm tier can");
-  }
+  CLOCHE_TRY(take_stored_tier(options, tier_of_snapshot(snapshot), "the snapshot"));
   options = CLOCHE_TAKE(resolve_options(std::move(options)));
   SessionState state = CLOCHE_TAKE(open_snapshot(snapshot, options));
   options.language = state.language;
@@ -97,10 +94,15 @@ Expected<Result> run(std::string_view code, Options options, const RunOptions& c
 
 Expected<void> prepare(Options options, std::size_t count) {
   options = CLOCHE_TAKE(resolve_options(std::move(options)));
-  if (options.tier != Tier::kJail) {
-    return fail("only the jail tier's kernels are prepared; a wasm sandbox starts at once");
+  if (options.tier == Tier::kWasm) {
+    return fail("only native kernels are prepared; a wasm sandbox starts at once");
   }
   CLOCHE_TRY(Broker::open(options));
+  if (is_machine_tier(options.tier)) {
+    // One start makes the image, the template and the packages, which serve any number.
+    CLOCHE_TRY(MachineSandbox::start(options));
+    return {};
+  }
   return prepare_jail_sandboxes(options, count);
 }
 

@@ -9,6 +9,7 @@
 
 #include "cloche/result.h"
 #include "session/limits.h"
+#include "session/machine_state.h"
 #include "tiers/wasm/history.h"
 #include "wire/frame.h"
 
@@ -35,6 +36,8 @@ struct UnfinishedRun {
   std::deque<Frame> held;
   /// Calls that were under way when this was stored.
   std::vector<std::uint32_t> unanswered;
+  /// In the gvisor and vm tiers: the guest at its pause.
+  MachineState machine;
 };
 
 struct SessionState {
@@ -45,6 +48,11 @@ struct SessionState {
   std::string configuration;
   std::uint32_t last_id = 0;
   std::optional<UnfinishedRun> run;
+  Tier tier = Tier::kWasm;
+  /// In the gvisor and vm tiers: the guest between calls, and so before `run`. Empty: a fresh one.
+  MachineState machine;
+
+  MachineState& latest_machine() { return run ? run->machine : machine; }
 };
 
 }  // namespace cloche

@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "tiers/jail/pool.h"
+#include "tiers/machine/machine_sandbox.h"
 #include "tiers/wasm/guests.h"
 #include "tiers/wasm/pool.h"
 #include "tiers/wasm/wasm_sandbox.h"
@@ -17,7 +18,7 @@ Expected<std::unique_ptr<Sandbox>> start_sandbox(const Options& options) {
   if (options.tier == Tier::kJail) {
     return take_jail_sandbox(options);
   }
-  return fail("the ", name_of(options.tier), " tier is not in this release of Cloche");
+  return CLOCHE_TAKE(MachineSandbox::start(options));
 }
 
 void end_idle_sandboxes() {

@@ -11,17 +11,22 @@
 #include "doors/cli/listing.h"
 #include "session/store/snapshot.h"
 #include "session/store/store.h"
+#include "tiers/machine/machine_sandbox.h"
+#include "tiers/machine/packing.h"
 
 namespace cloche::cli {
 namespace {
 
 constexpr std::uint64_t kMostMemory = std::uint64_t{4} << 30;
+/// For moving a machine, which does not run it: the session that does checks its own limits.
+constexpr std::uint64_t kMostDisk = std::uint64_t{64} << 30;
 
 struct SessionsFlags {
   std::optional<std::string> state_dir, name, file, output;
   bool json = false;
 
   std::string folder() const { return state_dir.value_or(""); }
+  Options options() const { return {.memory = kMostMemory, .disk = kMostDisk, .state_dir = folder()}; }
 };
 
 std::string_view status_of(const Store::Summary& summary) {
@@ -34,6 +39,7 @@ std::string_view status_of(const Store::Summary& summary) {
 Value::Map describe(const Store::Summary& summary) {
   return {{"name", summary.name},
           {"language", summary.language},
+          {"tier", summary.tier},
           {"status", status_of(summary)},
           {"created", timestamp(summary.created)},
           {"updated", timestamp(summary.updated)}};
@@ -60,9 +66,9 @@ Expected<int> list(const SessionsFlags& flags, Store& store) {
     return print_json(described);
   }
   std::string table =
-      cat(padded("NAME", width), padded("LANGUAGE", 11), padded("STATUS", 8), "UPDATED\n");
+      cat(padded("NAME", width), padded("LANGUAGE", 11), padded("TIER", 6), padded("STATUS", 8), "UPDATED\n");
   for (const Store::Summary& session : sessions) {
-    table += cat(padded(session.name, width), padded(session.language, 11),
+    table += cat(padded(session.name, width), padded(session.language, 11), padded(session.tier, 6),
                  padded(status_of(session), 8), timestamp(session.updated), '\n');
   }
   return print(table);
@@ -96,15 +102,29 @@ Expected<int> show(const SessionsFlags& flags, Store& store) {
   return print_json(fields);
 }
 
+/// A snapshot with all that it needs on another host.
+Expected<std::string> write_export(SessionState state, const Options& options) {
+  if (!is_machine_tier(state.tier)) {
+    const wasm::GuestFiles guest =
+        CLOCHE_TAKE(wasm::read_kept_guest(options.state_dir, state.history.guest_id));
+    return write_snapshot(state, &guest);
+  }
+  // A paused session has two machines, with the same parts. They go with the one that is read first.
+  if (MachineState& first = state.machine ? state.machine : state.latest_machine()) {
+    CLOCHE_TRY(first.unpack(options));
+    first.packed = std::make_shared<std::string>(
+        CLOCHE_TAKE(pack_machine(*first.saved, options, /*with_parts=*/true)));
+  }
+  return write_snapshot(state);
+}
+
 Expected<int> export_session(const SessionsFlags& flags, Store& store) {
   const std::string path = flags.output.value_or(flags.file.value_or("-"));
   if (path == "-" && ::isatty(STDOUT_FILENO) != 0) {
     return fail("an export is binary: name a FILE, or redirect standard output");
   }
-  const SessionState state = CLOCHE_TAKE(load(store, *flags.name));
-  const wasm::GuestFiles guest =
-      CLOCHE_TAKE(wasm::read_kept_guest(flags.folder(), state.history.guest_id));
-  const std::string bytes = CLOCHE_TAKE(write_snapshot(state, &guest));
+  const std::string bytes =
+      CLOCHE_TAKE(write_export(CLOCHE_TAKE(load(store, *flags.name)), flags.options()));
   CLOCHE_TRY(path == "-" ? write_all(STDOUT_FILENO, bytes) : replace_file(path, bytes, 0600));
   return 0;
 }
@@ -116,12 +136,14 @@ Expected<int> import_session(const SessionsFlags& flags, Store& store) {
   const std::string bytes =
       CLOCHE_TAKE(*flags.file == "-" ? read_all(STDIN_FILENO, kMostMemory, "standard input")
                                      : read_file(*flags.file, kMostMemory));
-  Options options{.memory = kMostMemory, .state_dir = flags.folder()};
-  const SessionState state = CLOCHE_TAKE(open_snapshot(bytes, options));
+  Options options = flags.options();
+  SessionState state = CLOCHE_TAKE(open_snapshot(bytes, options));
   options.language = state.language;
-  CLOCHE_TRY(wasm::keep_guest(options, state.history.guest_id));
-  // It compiles the guest now if it must, so that one that cannot be used is refused here.
-  CLOCHE_TRY(wasm::find_guest(options, state.history.guest_id, /*metered=*/false));
+  CLOCHE_TRY(make_storable(state, options));
+  if (state.tier == Tier::kWasm) {
+    // It compiles the guest now if it must, so that one that cannot be used is refused here.
+    CLOCHE_TRY(wasm::find_guest(options, state.history.guest_id, /*metered=*/false));
+  }
   const Fd lock = CLOCHE_TAKE(store.lock(*flags.name, {}));
   CLOCHE_TRY(store.create(*flags.name, state));
   return 0;

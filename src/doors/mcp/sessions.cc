@@ -206,7 +206,7 @@ Expected<std::shared_ptr<Sessions::Entry>> Sessions::add(const std::string& hand
 Expected<void> Sessions::open(const std::shared_ptr<Entry>& entry, Options options,
                               const std::shared_ptr<const Inventory>& inventory) {
   options.tools = tools_for(options.language, *inventory);
-  if (policy_.stores_sessions && options.tier == Tier::kWasm) {
+  if (policy_.stores_sessions && options.tier != Tier::kJail) {
     options.name = entry->handle;
   }
   auto session = Session::open(std::move(options));
@@ -240,7 +240,7 @@ Expected<Options> Sessions::options_of_stored(const std::string& handle) const {
   if (!stored) {
     return no_such_session(handle);
   }
-  return policy_.choose(CLOCHE_TAKE(parse_language(stored->language)), Tier::kWasm);
+  return policy_.choose(CLOCHE_TAKE(parse_language(stored->language)), CLOCHE_TAKE(parse_tier(stored->tier)));
 }
 
 Expected<Lease> Sessions::find(const std::string& handle,

@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "session/store/snapshot.h"
+#include "tiers/machine/machine_sandbox.h"
 #include "wire/value_codec.h"
 
 namespace cloche {
@@ -69,7 +70,11 @@ Expected<Gate> read_gate(const Value& stored) {
               std::string(stored["token"].text())};
 }
 
-Expected<UnfinishedRun> read_run(const Value& stored, const wasm::History& history) {
+MachineState machine_in(std::string packed) {
+  return {.packed = packed.empty() ? nullptr : std::make_shared<std::string>(std::move(packed))};
+}
+
+Expected<UnfinishedRun> read_run(const Value& stored) {
   const Value& before = stored["before"];
   UnfinishedRun run{
       .id = static_cast<std::uint32_t>(stored["id"].integer()),
@@ -77,9 +82,6 @@ Expected<UnfinishedRun> read_run(const Value& stored, const wasm::History& histo
                  time_in(before["replay_ns"]), before["complete"].flag()},
       .left = {.timeout = time_in(stored["timeout_ns"])},
   };
-  if (run.before.events >= history.events.size() || run.before.frames >= history.frames.size()) {
-    return fail("its unfinished call is not in its journal");
-  }
   if (!stored["cpu_time_ns"].is_null()) {
     run.left.cpu_time = time_in(stored["cpu_time_ns"]);
   }
@@ -112,6 +114,7 @@ Expected<UnfinishedRun> read_run(const Value& stored, const wasm::History& histo
 std::string write_description(const SessionState& state) {
   const wasm::History& history = state.history;
   Value::Map fields{{"language", name_of(state.language)},
+                    {"tier", name_of(state.tier)},
                     {"guest", history.guest_id},
                     {"replay_ns", history.replay_time.count()},
                     {"configuration", bytes(state.configuration)},
@@ -128,22 +131,35 @@ std::string write_description(const SessionState& state) {
   return *encode_value(fields, kLargestDescription);
 }
 
-Expected<SessionState> read_description(std::string_view description, std::string patches,
-                                        std::string events, std::string frames) {
+Expected<SessionState> read_description(std::string_view description, Bulk bulk) {
   const Value stored = CLOCHE_TAKE(decode_value(description, kDecodingBudget));
   SessionState state;
   state.language = CLOCHE_TAKE(parse_language(stored["language"].text()));
+  state.tier = CLOCHE_TAKE(parse_tier(stored["tier"].text("wasm")));
   state.configuration = bytes_in(stored["configuration"]);
   state.last_id = static_cast<std::uint32_t>(stored["last_id"].integer());
+  if (!stored["run"].is_null()) {
+    state.run = CLOCHE_TAKE(read_run(stored["run"]));
+  }
+  if (is_machine_tier(state.tier)) {
+    state.machine = machine_in(std::move(bulk.machine));
+    if (state.run && !(state.run->machine = machine_in(std::move(bulk.paused_machine)))) {
+      return fail("its unfinished call has no machine");
+    }
+    return state;
+  }
+  if (state.tier != Tier::kWasm) {
+    return fail("the ", name_of(state.tier), " tier stores nothing");
+  }
 
   wasm::History& history = state.history;
-  if (events.size() > wasm::History::kMostEventBytes ||
-      frames.size() > wasm::History::kMostFrameBytes) {
+  if (bulk.events.size() > wasm::History::kMostEventBytes ||
+      bulk.frames.size() > wasm::History::kMostFrameBytes) {
     return fail("its journal is too long");
   }
   history.guest_id = stored["guest"].text();
-  history.events = std::move(events);
-  history.frames = std::move(frames);
+  history.events = std::move(bulk.events);
+  history.frames = std::move(bulk.frames);
   history.replay_time = time_in(stored["replay_ns"]);
   if (const Value& machine = stored["checkpoint"]; !machine.is_null()) {
     const auto reading = [&](std::string_view key) {
@@ -151,13 +167,14 @@ Expected<SessionState> read_description(std::string_view description, std::strin
     };
     history.checkpoint = std::make_shared<wasm::Checkpoint>(wasm::Checkpoint{
         {count_in(machine["memory_size"]), reading("monotonic_ns"), reading("cpu_ns")},
-        std::move(patches)});
+        std::move(bulk.patches)});
   }
   if (history.guest_id.empty() && (history.checkpoint || !history.events.empty())) {
     return fail("it names no guest");
   }
-  if (!stored["run"].is_null()) {
-    state.run = CLOCHE_TAKE(read_run(stored["run"], history));
+  if (state.run && (state.run->before.events >= history.events.size() ||
+                    state.run->before.frames >= history.frames.size())) {
+    return fail("its unfinished call is not in its journal");
   }
   return state;
 }

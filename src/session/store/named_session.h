@@ -13,10 +13,10 @@ namespace cloche {
 /// Keeps a session and its entry in the store the same, while other processes use that entry too.
 class NamedSession final : public CallRecorder {
  public:
-  /// Sets `options.language` to that of the stored session, if there is one. With `restored`, it
+  /// Sets the language and tier of `options` to the stored session's, if there is one. With `restored`, it
   /// stores that state under the name, which must be free.
   static Expected<std::unique_ptr<NamedSession>> open(Options& options,
-                                                      const std::optional<SessionState>& restored);
+                                                      std::optional<SessionState>& restored);
 
   /// Waits until no other process uses the session, and gives `guest` any newer state.
   Expected<void> lock(Guest& guest, const std::function<bool()>& give_up);
@@ -29,6 +29,8 @@ class NamedSession final : public CallRecorder {
   /// For effects that need no writing ahead. They are stored with the next state.
   void note_effects(const std::vector<Effect>& effects);
   bool is_stored() const { return !cursor_.revision.empty(); }
+  /// Stores a session that has done nothing yet.
+  Expected<void> save_fresh();
   /// Stores the state. After an error, the next lock loads the stored one.
   Expected<void> acknowledge();
 
@@ -38,10 +40,11 @@ class NamedSession final : public CallRecorder {
 
  private:
   NamedSession(const Options& options, Store store);
-  Expected<void> save(const SessionState& state, std::size_t event_bytes);
+  Expected<void> save(SessionState& state, std::size_t event_bytes);
+  Expected<void> record_machine(bool starts_effect);
 
   std::string name_;
-  /// Only its language and state folder are set.
+  /// Only its language, tier and state folder are set.
   Options place_;
   std::optional<Store> store_;
   Fd lock_;

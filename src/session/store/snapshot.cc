@@ -6,6 +6,7 @@
 #include "base/compression.h"
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "tiers/machine/machine_sandbox.h"
 #include "tiers/wasm/image.h"
 #include "wire/bytes.h"
 
@@ -19,13 +20,16 @@ constexpr std::size_t kChecksumSize = 64;
 
 struct Header {
   std::uint32_t version;
-  /// 4, or 6 with the guest.
+  /// 4, or 6 with the guest. A machine's has `kMachineParts`.
   std::uint32_t parts;
   /// Of the whole snapshot.
   std::uint64_t size;
 };
 
 enum Part : std::uint8_t { kDescription, kPatches, kEvents, kFrames, kModule, kImage, kPartCount };
+/// The description, and then the two machines, which are compressed already.
+constexpr std::uint32_t kMachineParts = 3;
+constexpr std::uint64_t kLargestMachineDescription = 256 << 20;
 
 /// The parts, once the header and the checksum are seen to be right.
 Expected<std::vector<std::string_view>> split(std::string_view bytes) {
@@ -55,37 +59,92 @@ Expected<std::vector<std::string_view>> split(std::string_view bytes) {
   }
   if (header->version == 0 || parts.size() != header->parts ||
       reader.rest().size() != kChecksumSize ||
-      (parts.size() != kModule && parts.size() != kPartCount)) {
+      (parts.size() != kModule && parts.size() != kPartCount && parts.size() != kMachineParts)) {
     return fail("the snapshot is damaged: its parts do not add up");
   }
   return parts;
 }
 
+std::string join(const std::vector<std::string_view>& parts) {
+  Header header{kSnapshotVersion, static_cast<std::uint32_t>(parts.size()),
+                kMagic.size() + sizeof(Header) + kChecksumSize};
+  for (const std::string_view part : parts) {
+    header.size += sizeof(std::uint64_t) + part.size();
+  }
+  std::string out = cat(kMagic, bytes_of(header));
+  out.reserve(header.size);
+  for (const std::string_view part : parts) {
+    out += bytes_of(std::uint64_t{part.size()});
+    out += part;
+  }
+  out += sha256(out);
+  return out;
+}
+
+std::string_view packed_of(const MachineState& machine) {
+  return machine.packed ? std::string_view(*machine.packed) : std::string_view();
+}
+
+Expected<SessionState> read_machine_state(std::string_view description, std::string_view machine,
+                                          std::string_view paused_machine) {
+  SessionState state = CLOCHE_TAKE(read_description(
+      CLOCHE_TAKE(decompress(description, kLargestMachineDescription)),
+      {.machine = std::string(machine), .paused_machine = std::string(paused_machine)}));
+  if (!is_machine_tier(state.tier)) {
+    return fail("its parts are not those of its tier");
+  }
+  return state;
+}
+
 }  // namespace
 
+Expected<void> make_storable(SessionState& state, const Options& options) {
+  if (!state.history.guest_id.empty()) {
+    return wasm::keep_guest(options, state.history.guest_id);
+  }
+  CLOCHE_TRY(state.machine.pack(options));
+  return state.latest_machine().pack(options);
+}
+
+Tier tier_of_snapshot(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const auto header = reader.take(kMagic.size()) ? reader.read<Header>() : std::nullopt;
+  if (!header || header->parts != kMachineParts) {
+    return Tier::kWasm;
+  }
+  const auto description = reader.take(reader.read<std::uint64_t>().value_or(0));
+  const auto state = read_machine_state(description.value_or(""), "", "?");
+  return state ? state->tier : Tier::kWasm;
+}
+
 Expected<std::string> write_snapshot(const SessionState& state, const wasm::GuestFiles* guest) {
+  std::vector<std::string> packed{CLOCHE_TAKE(compress(write_description(state)))};
+  if (is_machine_tier(state.tier)) {
+    return join({packed.front(), packed_of(state.machine),
+                 state.run ? packed_of(state.run->machine) : ""});
+  }
   const wasm::History& history = state.history;
-  const std::string description = write_description(state);
   std::vector<std::string_view> parts{
-      description, history.checkpoint ? std::string_view(history.checkpoint->patches) : "",
-      history.events, history.frames};
+      history.checkpoint ? std::string_view(history.checkpoint->patches) : "", history.events,
+      history.frames};
   if (guest != nullptr) {
     parts.insert(parts.end(), {guest->module, guest->image});
   }
-  std::string out = cat(kMagic, bytes_of(Header{}));
   for (const std::string_view part : parts) {
-    const std::string packed = CLOCHE_TAKE(compress(part));
-    out += bytes_of(std::uint64_t{packed.size()});
-    out += packed;
+    packed.push_back(CLOCHE_TAKE(compress(part)));
   }
-  const Header header{kSnapshotVersion, static_cast<std::uint32_t>(parts.size()),
-                      out.size() + kChecksumSize};
-  out.replace(kMagic.size(), sizeof header, bytes_of(header));
-  return out += sha256(out);
+  return join({packed.begin(), packed.end()});
 }
 
 Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_limit) {
   const std::vector<std::string_view> packed = CLOCHE_TAKE(split(bytes));
+  if (packed.size() == kMachineParts) {
+    auto state = read_machine_state(packed[0], packed[1], packed[2]);
+    if (!state) {
+      return fail("the snapshot is damaged: ", state.error().message);
+    }
+    return Snapshot{*std::move(state)};
+  }
   // Patches cover the limit and the part of the image that it does not count, and have headers.
   const std::uint64_t most_patches = (memory_limit + (12 << 20)) / 8 * 9;
   const std::array<std::uint64_t, kPartCount> limits{most_patches,
@@ -106,10 +165,10 @@ Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_li
     }
     parts.at(i) = *std::move(part);
   }
-  auto state = read_description(parts[kDescription], std::move(parts[kPatches]),
-                                std::move(parts[kEvents]), std::move(parts[kFrames]));
-  if (!state) {
-    return fail("the snapshot is damaged: ", state.error().message);
+  auto state = read_description(parts[kDescription], {std::move(parts[kPatches]),
+                                std::move(parts[kEvents]), std::move(parts[kFrames])});
+  if (!state || state->tier != Tier::kWasm) {
+    return fail("the snapshot is damaged: ", state ? "its parts are not those of its tier" : state.error().message);
   }
   Snapshot snapshot{*std::move(state)};
   if (packed.size() == kPartCount) {
@@ -120,6 +179,14 @@ Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_li
 
 Expected<SessionState> open_snapshot(std::string_view bytes, const Options& options) {
   Snapshot snapshot = CLOCHE_TAKE(read_snapshot(bytes, *options.memory));
+  if (snapshot.guest && options.tier_is_fixed) {
+    return fail("the snapshot brings a guest of its own, which is not allowed here");
+  }
+  for (MachineState* machine : {&snapshot.state.machine, &snapshot.state.latest_machine()}) {
+    CLOCHE_TRY(machine->unpack(options));
+    // It may hold an image, which is kept by now and need not be stored again.
+    machine->packed.reset();
+  }
   if (snapshot.guest) {
     CLOCHE_TRY(wasm::keep_guest_files(options.state_dir, snapshot.state.history.guest_id,
                                       *snapshot.guest));

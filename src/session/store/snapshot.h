@@ -19,20 +19,35 @@ struct Snapshot {
   std::optional<wasm::GuestFiles> guest;
 };
 
+/// Packs the state's machines, and keeps in the state folder what it names by hash. This comes
+/// before it is written or stored.
+Expected<void> make_storable(SessionState& state, const Options& options);
+
 Expected<std::string> write_snapshot(const SessionState& state,
                                      const wasm::GuestFiles* guest = nullptr);
+
+/// Quickly, and with no check. What is no machine's snapshot counts as of the wasm tier.
+Tier tier_of_snapshot(std::string_view bytes);
 
 /// Reads untrusted bytes. One that would unpack to more than a session with this memory limit can
 /// hold is refused before it is unpacked.
 Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_limit);
 
-/// The same, and a guest that comes with it is kept in the state folder.
+/// The same, and a guest or an image that comes with it is kept in the state folder.
 Expected<SessionState> open_snapshot(std::string_view bytes, const Options& options);
 
-/// A state but for its checkpoint's patches and its journal, which the store keeps in pieces.
+/// The large parts of a state, which the store keeps in pieces. Those that it lacks are empty.
+struct Bulk {
+  std::string patches;
+  std::string events;
+  std::string frames;
+  std::string machine;
+  std::string paused_machine;
+};
+
+/// A state but for its bulk.
 std::string write_description(const SessionState& state);
-/// Adds those parts, and checks that they agree with the description.
-Expected<SessionState> read_description(std::string_view description, std::string patches,
-                                        std::string events, std::string frames);
+/// Adds the bulk, and checks that it agrees with the description.
+Expected<SessionState> read_description(std::string_view description, Bulk bulk);
 
 }  // namespace cloche

@@ -21,7 +21,7 @@ constexpr const char* kSchema = R"sql(
   CREATE TABLE IF NOT EXISTS sessions(
     name TEXT PRIMARY KEY, language TEXT NOT NULL, status TEXT NOT NULL, revision TEXT NOT NULL,
     gate TEXT, decision INTEGER, created INTEGER NOT NULL, updated INTEGER NOT NULL,
-    description BLOB NOT NULL);
+    description BLOB NOT NULL, tier TEXT NOT NULL);
   CREATE TABLE IF NOT EXISTS pieces(
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, kind INTEGER NOT NULL,
     position INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (session, kind, position));
@@ -32,7 +32,7 @@ constexpr const char* kSchema = R"sql(
   PRAGMA user_version = 1;
 )sql";
 
-enum PieceKind : std::uint8_t { kPatches, kEvents, kFrames, kPieceKinds };
+enum PieceKind : std::uint8_t { kPatches, kEvents, kFrames, kMachine, kPausedMachine, kPieceKinds };
 constexpr std::size_t kLargestPiece = 4 << 20;
 constexpr std::size_t kLargestDescription = 1 << 30;
 constexpr std::size_t kLongestName = 200;
@@ -51,6 +51,15 @@ std::string_view status_of(const SessionState& state) {
     return "idle";
   }
   return state.run->gate ? "paused" : "running";
+}
+
+std::shared_ptr<const std::string> paused_machine_of(const SessionState& state) {
+  return state.run ? state.run->machine.packed : nullptr;
+}
+
+template <typename T>
+bool is_same(const std::weak_ptr<T>& stored, const std::shared_ptr<T>& current) {
+  return !stored.owner_before(current) && !current.owner_before(stored);
 }
 
 Expected<std::string> unpack(const Value& column, std::uint64_t limit) {
@@ -104,15 +113,15 @@ Expected<Fd> Store::lock(const std::string& name, const std::function<bool()>& g
 
 Expected<std::vector<Store::Summary>> Store::summaries(const Value& name) {
   const char* sql = name.is_null() ? "SELECT name, language, status, revision, decision, created, "
-                                     "updated FROM sessions WHERE ?1 IS NULL ORDER BY name"
+                                     "updated, tier FROM sessions WHERE ?1 IS NULL ORDER BY name"
                                    : "SELECT name, language, status, revision, decision, created, "
-                                     "updated FROM sessions WHERE name = ?1";
+                                     "updated, tier FROM sessions WHERE name = ?1";
   std::vector<Summary> found;
   for (const Database::Row& row : CLOCHE_TAKE(database_.query(sql, {name}))) {
     found.push_back({std::string(row[0].text()), std::string(row[1].text()),
                      std::string(row[2].text()), std::string(row[3].text()),
                      row[4].is_null() ? std::nullopt : std::optional(row[4].integer() != 0),
-                     row[5].integer(), row[6].integer()});
+                     row[5].integer(), row[6].integer(), std::string(row[7].text())});
   }
   return found;
 }
@@ -154,15 +163,15 @@ Expected<SessionState> Store::load(const std::string& name, Cursor& cursor) {
       parts.at(kind) += CLOCHE_TAKE(unpack(piece[2], kLargestPiece));
     }
     const std::string description = CLOCHE_TAKE(unpack(head.at(0).at(1), kLargestDescription));
-    return read_description(description, std::move(parts[kPatches]), std::move(parts[kEvents]),
-                            std::move(parts[kFrames]));
+    return read_description(description, {std::move(parts[kPatches]), std::move(parts[kEvents]),
+                            std::move(parts[kFrames]), std::move(parts[kMachine]), std::move(parts[kPausedMachine])});
   }();
   if (!state) {
     return fail("the stored session ", quote(name), " is damaged: ", state.error().message);
   }
   const wasm::History& history = state->history;
   cursor = {std::string(head[0][0].text()), history.checkpoint, history.generation,
-            history.events.size(), history.frames.size()};
+            history.events.size(), history.frames.size(), state->machine.packed, paused_machine_of(*state)};
   return state;
 }
 
@@ -185,16 +194,24 @@ Expected<void> Store::append(const std::string& name, int kind, std::string_view
   return {};
 }
 
+Expected<void> Store::replace(const std::string& name, int kind,
+                              const std::shared_ptr<const std::string>& machine,
+                              const std::weak_ptr<const std::string>& stored) {
+  if (is_same(stored, machine)) {
+    return {};
+  }
+  CLOCHE_TRY(database_.query("DELETE FROM pieces WHERE session = ? AND kind = ?", {name, kind}));
+  return machine ? append(name, kind, *machine, 0) : Expected<void>();
+}
+
 Expected<void> Store::save(const std::string& name, const SessionState& state,
                            std::size_t event_bytes, const std::vector<Effect>& effects,
                            Cursor& cursor) {
   const wasm::History& history = state.history;
-  const bool same_checkpoint = !cursor.revision.empty() &&
-                               !cursor.checkpoint.owner_before(history.checkpoint) &&
-                               !history.checkpoint.owner_before(cursor.checkpoint);
+  const bool same_checkpoint = !cursor.revision.empty() && is_same(cursor.checkpoint, history.checkpoint);
   const bool same_journal = same_checkpoint && cursor.generation == history.generation;
   const Cursor next{random_hex(16), history.checkpoint, history.generation, event_bytes,
-                    history.frames.size()};
+                    history.frames.size(), state.machine.packed, paused_machine_of(state)};
   const std::int64_t now = std::time(nullptr);
   const Value gate = state.run && state.run->gate ? Value(state.run->gate->token) : Value();
   const Value description = Value::Bytes{CLOCHE_TAKE(compress(write_description(state)))};
@@ -202,13 +219,13 @@ Expected<void> Store::save(const std::string& name, const SessionState& state,
   CLOCHE_TRY(database_.transaction("BEGIN IMMEDIATE", [&]() -> Expected<void> {
     // A decision goes with its gate, in the same step that records the approved call's start.
     CLOCHE_TRY(database_.query(
-        "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?6, ?7) ON CONFLICT (name) DO "
+        "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?6, ?7, ?8) ON CONFLICT (name) DO "
         "UPDATE SET status = ?3, revision = ?4, decision = CASE WHEN gate = ?5 THEN decision END, "
         "gate = ?5, updated = ?6, description = ?7",
-        {name, name_of(state.language), status_of(state), next.revision, gate, now, description}));
+        {name, name_of(state.language), status_of(state), next.revision, gate, now, description, name_of(state.tier)}));
     if (!same_journal) {
-      CLOCHE_TRY(database_.query("DELETE FROM pieces WHERE session = ? AND kind >= ?",
-                                 {name, +(same_checkpoint ? kEvents : kPatches)}));
+      CLOCHE_TRY(database_.query("DELETE FROM pieces WHERE session = ? AND kind BETWEEN ? AND ?",
+                                 {name, +(same_checkpoint ? kEvents : kPatches), +kFrames}));
     }
     if (!same_checkpoint && history.checkpoint) {
       CLOCHE_TRY(append(name, kPatches, history.checkpoint->patches, 0));
@@ -216,6 +233,8 @@ Expected<void> Store::save(const std::string& name, const SessionState& state,
     CLOCHE_TRY(append(name, kEvents, std::string_view(history.events).substr(0, event_bytes),
                       same_journal ? cursor.events : 0));
     CLOCHE_TRY(append(name, kFrames, history.frames, same_journal ? cursor.frames : 0));
+    CLOCHE_TRY(replace(name, kMachine, state.machine.packed, cursor.machine));
+    CLOCHE_TRY(replace(name, kPausedMachine, paused_machine_of(state), cursor.paused_machine));
     for (const Effect& effect : effects) {
       CLOCHE_TRY(database_.query("INSERT INTO effects VALUES (?, ?, ?, ?)",
                                  {name, now, effect.kind, effect.target}));

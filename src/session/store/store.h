@@ -27,6 +27,7 @@ class Store {
     /// In seconds since 1970.
     std::int64_t created = 0;
     std::int64_t updated = 0;
+    std::string tier;
   };
 
   struct PastEffect {
@@ -41,6 +42,8 @@ class Store {
     std::uint64_t generation = 0;
     std::size_t events = 0;
     std::size_t frames = 0;
+    std::weak_ptr<const std::string> machine;
+    std::weak_ptr<const std::string> paused_machine;
   };
 
   static Expected<Store> open(const std::string& state_dir);
@@ -57,7 +60,7 @@ class Store {
   Expected<std::vector<PastEffect>> effects(const std::string& name);
 
   /// These three need the lock. Each is whole and on disk when it returns, or has not happened.
-  /// `save` stores the journal's events up to `event_bytes`.
+  /// The state must be storable. `save` stores the journal's events up to `event_bytes`.
   Expected<void> save(const std::string& name, const SessionState& state, std::size_t event_bytes,
                       const std::vector<Effect>& effects, Cursor& cursor);
   /// An error if the name is taken.
@@ -72,6 +75,9 @@ class Store {
       : database_(std::move(database)), folder_(std::move(folder)) {}
   Expected<std::vector<Summary>> summaries(const Value& name);
   Expected<void> append(const std::string& name, int kind, std::string_view data, std::size_t from);
+  Expected<void> replace(const std::string& name, int kind,
+                         const std::shared_ptr<const std::string>& machine,
+                         const std::weak_ptr<const std::string>& stored);
 
   Database database_;
   std::string folder_;

@@ -21,6 +21,9 @@ Expected<SavedMachine> unpack(std::string_view bytes, const Options& options) {
   if (!manifest || !with_parts) {
     return fail("it is cut short");
   }
+  if (*with_parts != 0 && options.tier_is_fixed) {
+    return fail("it brings an image of its own, which is not allowed here");
+  }
   SavedMachine saved = CLOCHE_TAKE(read_manifest(*manifest, PartPaths::kLeaveOut));
   std::uint64_t budget = kLargestParts;
   for (auto& [role, part] : saved.parts) {

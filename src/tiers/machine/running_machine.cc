@@ -11,6 +11,7 @@
 #include "tiers/native/network.h"
 #include "tiers/native/programs.h"
 #include "tiers/native/requests.h"
+#include "tiers/vm/channel_mounts.h"
 
 namespace cloche {
 namespace {
@@ -34,7 +35,7 @@ bool suits_early_kernel(const Options& options) {
     }
   }
   // Node learns of the proxy only as it starts.
-  return options.preload.empty() &&
+  return options.preload.empty() && !hides_work_folder(options.mounts) &&
          (options.language == Language::kPython ||
           (uses_node(options.language) && !GuestNetwork::is_wanted(options)));
 }
@@ -162,7 +163,7 @@ class RunningMachine::Launch {
       CLOCHE_TRY(ask_agent(agent, "listen", Value::Map{{"port", kProxyPort}}, errand_deadline()));
     }
     if (!maker_of(options_.tier).shows_mounts() && !options_.mounts.empty()) {
-      return fail("the ", name_of(options_.tier), " tier cannot show mounts");
+      CLOCHE_TRY(show_mounts(agent, options_.mounts, errand_deadline()));
     }
     return {};
   }

@@ -1,17 +1,13 @@
 """Packages in the jail, from an index on loopback that serves what the tests make."""
 
-import functools
-import io
 import json
 import os
-import tarfile
-from http.server import SimpleHTTPRequestHandler
 
 import cloche
 import pytest
 from support.cli import cloche as command_line
 from support.cli import run_json
-from support.loopback import serving
+from support.indexes import make_archive, only_index, publish
 from support.wheels import make_wheel
 
 BACKEND = """
@@ -29,31 +25,8 @@ def build_wheel(folder, *_, **__):
 
 @pytest.fixture
 def index(tmp_path, monkeypatch, public_installation):
-    """The server that is the host's pip's only source. It serves the folder `index.folder`."""
-    for name in [name for name in os.environ if name.startswith("PIP_")]:
-        monkeypatch.delenv(name)
-    folder = tmp_path / "index"
-    folder.mkdir()
-    with serving(functools.partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-        monkeypatch.setenv("PIP_INDEX_URL", server.url.replace("//", "//me:password@"))
-        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-        server.folder = folder
+    with only_index(tmp_path, monkeypatch) as server:
         yield server
-
-
-def publish(index, name, **options):
-    (index.folder / name).mkdir()
-    return make_wheel(index.folder / name, name, **options)
-
-
-def make_archive(path, files):
-    with tarfile.open(path, "w:gz") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return path
 
 
 def test_packages_install_and_pip(index):

@@ -27,6 +27,9 @@ PYTHON = {
     "catch": "try:\n got = {0}\nexcept ToolError as e:\n got = 'caught: ' + str(e)\ngot",
     "counter": "def count():\n n = 0\n while True:\n  n += 1\n  yield n\ncounter = count()",
     "next": "next(counter)",
+    "get": "import os, urllib.request as u\nh = {{'X-Key': os.getenv('KEY', 'none')}}\n"
+    "u.urlopen(u.Request({0!r}, headers=h)).read().decode()",
+    "variable": "import os\nos.getenv({0!r})",
 }
 
 JAVASCRIPT = {
@@ -50,6 +53,9 @@ JAVASCRIPT = {
     "catch": "await (async () => {0})().catch((e) => 'caught: ' + e.message)",
     "counter": "var counter = (function* () {{ for (let n = 1; ; n++) yield n }})()",
     "next": "counter.next().value",
+    "get": "await fetch({0!r}, {{ headers: {{ 'X-Key': process.env.KEY ?? 'none' }} }})"
+    ".then((r) => r.ok ? r.text() : Promise.reject(new Error(r.statusText)))",
+    "variable": "process.env[{0!r}]",
 }
 
 
@@ -65,18 +71,28 @@ class Guest:
         programs = JAVASCRIPT if self.language == "javascript" else PYTHON
         return programs[program].format(*arguments)
 
+    @property
+    def options(self):
+        emulated = {"accel": "tcg", "timeout": 300} if self.tier == "vm" else {}
+        return {"language": self.language, "tier": self.tier, **emulated}
+
     def session(self, **options):
-        return cloche.Session(language=self.language, tier=self.tier, **options)
+        return cloche.Session(**{**self.options, **options})
+
+    def restore(self, snapshot, **options):
+        return cloche.Session.restore(snapshot, **{**self.options, **options})
 
     def run(self, code, **options):
-        return cloche.run(code, language=self.language, tier=self.tier, **options)
+        return cloche.run(code, **{**self.options, **options})
 
 
 WASM_GUESTS = [Guest("python"), Guest("javascript"), Guest("micropython")]
-GUESTS = [*WASM_GUESTS, Guest("python", "jail"), Guest("javascript", "jail")]
+MACHINES = [Guest("python", "gvisor"), Guest("python", "vm")]
+GUESTS = [*WASM_GUESTS, Guest("python", "jail"), Guest("javascript", "jail"), *MACHINES]
 
 on_every_guest = pytest.mark.parametrize("guest", GUESTS, ids=str)
 on_wasm_guests = pytest.mark.parametrize("guest", WASM_GUESTS, ids=str)
+on_machines = pytest.mark.parametrize("guest", MACHINES, ids=str)
 
 
 def value_of(result):

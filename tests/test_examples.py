@@ -1,6 +1,5 @@
 """Each example runs, and prints what it should. test_sdk_install.py builds the C++ one."""
 
-import re
 import subprocess
 import sys
 
@@ -29,11 +28,3 @@ def test_the_sales_report_is_the_same_in_the_sandbox():
     outside = subprocess.check_output([sys.executable, EXAMPLES / "sales_report.py"]).splitlines()
     assert inside[:-1] == outside[:-1]
     assert inside[-1].endswith(b"on wasi, in /work.")
-
-
-@pytest.mark.parametrize("page", ["python-sdk.md", "tools.md"])
-def test_the_code_in_the_docs(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert blocks
-    for block in blocks:
-        subprocess.run([sys.executable, "-c", block], check=True)

@@ -68,7 +68,9 @@ def run(tmp_path):
     }
 
     def run_there(*command):
-        done = subprocess.run(command, cwd=folder, env=env, input="", capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=folder, env=env, input="", capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
 
     run_there.folder = folder

@@ -52,7 +52,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
   }
   for (const std::string& description : {std::string(input), mutate(kDescription, input)}) {
-    if (const auto state = cloche::read_description(description, {"", "events", "frames", "machine", "paused"})) {
+    if (const auto state =
+            cloche::read_description(description, {"", "events", "frames", "machine", "paused"})) {
       check(*state);
     }
   }

@@ -26,7 +26,9 @@ struct SessionsFlags {
   bool json = false;
 
   std::string folder() const { return state_dir.value_or(""); }
-  Options options() const { return {.memory = kMostMemory, .disk = kMostDisk, .state_dir = folder()}; }
+  Options options() const {
+    return {.memory = kMostMemory, .disk = kMostDisk, .state_dir = folder()};
+  }
 };
 
 std::string_view status_of(const Store::Summary& summary) {
@@ -65,8 +67,8 @@ Expected<int> list(const SessionsFlags& flags, Store& store) {
   if (flags.json) {
     return print_json(described);
   }
-  std::string table =
-      cat(padded("NAME", width), padded("LANGUAGE", 11), padded("TIER", 6), padded("STATUS", 8), "UPDATED\n");
+  std::string table = cat(padded("NAME", width), padded("LANGUAGE", 11), padded("TIER", 6),
+                          padded("STATUS", 8), "UPDATED\n");
   for (const Store::Summary& session : sessions) {
     table += cat(padded(session.name, width), padded(session.language, 11), padded(session.tier, 6),
                  padded(status_of(session), 8), timestamp(session.updated), '\n');
@@ -109,7 +111,8 @@ Expected<std::string> write_export(SessionState state, const Options& options) {
         CLOCHE_TAKE(wasm::read_kept_guest(options.state_dir, state.history.guest_id));
     return write_snapshot(state, &guest);
   }
-  // A paused session has two machines, with the same parts. They go with the one that is read first.
+  // A paused session has two machines, with the same parts. They go with the one that is read
+  // first.
   if (MachineState& first = state.machine ? state.machine : state.latest_machine()) {
     CLOCHE_TRY(first.unpack(options));
     first.packed = std::make_shared<std::string>(

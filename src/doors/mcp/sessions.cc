@@ -186,7 +186,8 @@ void Sessions::end_idle(Duration idle) {
 Expected<std::shared_ptr<Sessions::Entry>> Sessions::add(const std::string& handle,
                                                          const Options& options) {
   if (entries_.size() >= policy_.max_sessions && !end_longest_unused()) {
-    return fail("all ", policy_.max_sessions, " sessions are busy; try again when a call has ended");
+    return fail("all ", policy_.max_sessions,
+                " sessions are busy; try again when a call has ended");
   }
   std::shared_ptr<void> reservation;
   while (policy_.reserve && !reservation) {
@@ -240,7 +241,8 @@ Expected<Options> Sessions::options_of_stored(const std::string& handle) const {
   if (!stored) {
     return no_such_session(handle);
   }
-  return policy_.choose(CLOCHE_TAKE(parse_language(stored->language)), CLOCHE_TAKE(parse_tier(stored->tier)));
+  return policy_.choose(CLOCHE_TAKE(parse_language(stored->language)),
+                        CLOCHE_TAKE(parse_tier(stored->tier)));
 }
 
 Expected<Lease> Sessions::find(const std::string& handle,

@@ -16,8 +16,8 @@ NamedSession::NamedSession(const Options& options, Store store)
       place_{.language = options.language, .tier = options.tier, .state_dir = options.state_dir},
       store_(std::move(store)) {}
 
-Expected<std::unique_ptr<NamedSession>> NamedSession::open(
-    Options& options, std::optional<SessionState>& restored) {
+Expected<std::unique_ptr<NamedSession>> NamedSession::open(Options& options,
+                                                           std::optional<SessionState>& restored) {
   Store store = CLOCHE_TAKE(Store::open(options.state_dir));
   if (restored) {
     const Fd lock = CLOCHE_TAKE(store.lock(options.name, {}));
@@ -51,7 +51,8 @@ Expected<void> NamedSession::lock(Guest& guest, const std::function<bool()>& giv
   decision_ = stored ? stored->decision : std::nullopt;
   if (stored && (stale_ || stored->revision != cursor_.revision)) {
     if (stored->language != name_of(place_.language) || stored->tier != name_of(place_.tier)) {
-      return fail("the name ", quote(name_), " now belongs to a ", stored->language, " session of the ", stored->tier, " tier");
+      return fail("the name ", quote(name_), " now belongs to a ", stored->language,
+                  " session of the ", stored->tier, " tier");
     }
     guest.adopt(CLOCHE_TAKE(store_->load(name_, cursor_)));
     stale_ = false;
@@ -116,12 +117,11 @@ Expected<void> NamedSession::record(const Effect* effect) {
   }
   const wasm::History& history = state.history;
   const wasm::History::Mark& mark = state.run->before;
-  SessionState before{
-      state.language,
-      {history.guest_id, history.checkpoint, history.events.substr(0, mark.events),
-       history.frames.substr(0, mark.frames), mark.replay_time, true, kRewound},
-      state.configuration,
-      state.last_id};
+  SessionState before{state.language,
+                      {history.guest_id, history.checkpoint, history.events.substr(0, mark.events),
+                       history.frames.substr(0, mark.frames), mark.replay_time, true, kRewound},
+                      state.configuration,
+                      state.last_id};
   return save(before, before.history.events.size());
 }
 

@@ -13,8 +13,8 @@ namespace cloche {
 /// Keeps a session and its entry in the store the same, while other processes use that entry too.
 class NamedSession final : public CallRecorder {
  public:
-  /// Sets the language and tier of `options` to the stored session's, if there is one. With `restored`, it
-  /// stores that state under the name, which must be free.
+  /// Sets the language and tier of `options` to the stored session's, if there is one. With
+  /// `restored`, it stores that state under the name, which must be free.
   static Expected<std::unique_ptr<NamedSession>> open(Options& options,
                                                       std::optional<SessionState>& restored);
 

@@ -120,8 +120,8 @@ Tier tier_of_snapshot(std::string_view bytes) {
 Expected<std::string> write_snapshot(const SessionState& state, const wasm::GuestFiles* guest) {
   std::vector<std::string> packed{CLOCHE_TAKE(compress(write_description(state)))};
   if (is_machine_tier(state.tier)) {
-    return join({packed.front(), packed_of(state.machine),
-                 state.run ? packed_of(state.run->machine) : ""});
+    return join(
+        {packed.front(), packed_of(state.machine), state.run ? packed_of(state.run->machine) : ""});
   }
   const wasm::History& history = state.history;
   std::vector<std::string_view> parts{
@@ -165,10 +165,12 @@ Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_li
     }
     parts.at(i) = *std::move(part);
   }
-  auto state = read_description(parts[kDescription], {std::move(parts[kPatches]),
-                                std::move(parts[kEvents]), std::move(parts[kFrames])});
+  auto state = read_description(
+      parts[kDescription],
+      {std::move(parts[kPatches]), std::move(parts[kEvents]), std::move(parts[kFrames])});
   if (!state || state->tier != Tier::kWasm) {
-    return fail("the snapshot is damaged: ", state ? "its parts are not those of its tier" : state.error().message);
+    return fail("the snapshot is damaged: ",
+                state ? "its parts are not those of its tier" : state.error().message);
   }
   Snapshot snapshot{*std::move(state)};
   if (packed.size() == kPartCount) {

@@ -164,14 +164,16 @@ Expected<SessionState> Store::load(const std::string& name, Cursor& cursor) {
     }
     const std::string description = CLOCHE_TAKE(unpack(head.at(0).at(1), kLargestDescription));
     return read_description(description, {std::move(parts[kPatches]), std::move(parts[kEvents]),
-                            std::move(parts[kFrames]), std::move(parts[kMachine]), std::move(parts[kPausedMachine])});
+                                          std::move(parts[kFrames]), std::move(parts[kMachine]),
+                                          std::move(parts[kPausedMachine])});
   }();
   if (!state) {
     return fail("the stored session ", quote(name), " is damaged: ", state.error().message);
   }
   const wasm::History& history = state->history;
-  cursor = {std::string(head[0][0].text()), history.checkpoint, history.generation,
-            history.events.size(), history.frames.size(), state->machine.packed, paused_machine_of(*state)};
+  cursor = {std::string(head[0][0].text()), history.checkpoint,    history.generation,
+            history.events.size(),          history.frames.size(), state->machine.packed,
+            paused_machine_of(*state)};
   return state;
 }
 
@@ -208,10 +210,12 @@ Expected<void> Store::save(const std::string& name, const SessionState& state,
                            std::size_t event_bytes, const std::vector<Effect>& effects,
                            Cursor& cursor) {
   const wasm::History& history = state.history;
-  const bool same_checkpoint = !cursor.revision.empty() && is_same(cursor.checkpoint, history.checkpoint);
+  const bool same_checkpoint =
+      !cursor.revision.empty() && is_same(cursor.checkpoint, history.checkpoint);
   const bool same_journal = same_checkpoint && cursor.generation == history.generation;
-  const Cursor next{random_hex(16), history.checkpoint, history.generation, event_bytes,
-                    history.frames.size(), state.machine.packed, paused_machine_of(state)};
+  const Cursor next{
+      random_hex(16),        history.checkpoint,   history.generation,      event_bytes,
+      history.frames.size(), state.machine.packed, paused_machine_of(state)};
   const std::int64_t now = std::time(nullptr);
   const Value gate = state.run && state.run->gate ? Value(state.run->gate->token) : Value();
   const Value description = Value::Bytes{CLOCHE_TAKE(compress(write_description(state)))};
@@ -219,10 +223,12 @@ Expected<void> Store::save(const std::string& name, const SessionState& state,
   CLOCHE_TRY(database_.transaction("BEGIN IMMEDIATE", [&]() -> Expected<void> {
     // A decision goes with its gate, in the same step that records the approved call's start.
     CLOCHE_TRY(database_.query(
-        "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?6, ?7, ?8) ON CONFLICT (name) DO "
+        "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?6, ?7, ?8) ON CONFLICT (name) "
+        "DO "
         "UPDATE SET status = ?3, revision = ?4, decision = CASE WHEN gate = ?5 THEN decision END, "
         "gate = ?5, updated = ?6, description = ?7",
-        {name, name_of(state.language), status_of(state), next.revision, gate, now, description, name_of(state.tier)}));
+        {name, name_of(state.language), status_of(state), next.revision, gate, now, description,
+         name_of(state.tier)}));
     if (!same_journal) {
       CLOCHE_TRY(database_.query("DELETE FROM pieces WHERE session = ? AND kind BETWEEN ? AND ?",
                                  {name, +(same_checkpoint ? kEvents : kPatches), +kFrames}));

@@ -38,7 +38,7 @@ Expected<void> install(const Options& session, const Image& image,
 
   std::vector<std::string> command{"npm", "install", "--no-audit", "--no-fund", "--prefix"};
   if (!node) {
-    command = {image.python,     "-m", "pip", "install", "--no-input", "--ignore-installed",
+    command = {image.python,     "-m", "pip",   "install", "--no-input", "--ignore-installed",
                "--no-cache-dir", "-q", "--root"};
   }
   command.insert(command.end(), {kOutput, "--"});

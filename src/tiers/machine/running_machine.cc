@@ -74,9 +74,10 @@ class RunningMachine::Launch {
       return boot(image);
     }
     const bool early = suits_early_kernel(options_);
-    const Language kernel = uses_node(options_.language) ? Language::kJavaScript : Language::kPython;
-    const std::string identity =
-        cat(name_of(options_.tier), ' ', hardware, ' ', image.disk.id, ' ', early ? name_of(kernel) : "");
+    const Language kernel =
+        uses_node(options_.language) ? Language::kJavaScript : Language::kPython;
+    const std::string identity = cat(name_of(options_.tier), ' ', hardware, ' ', image.disk.id, ' ',
+                                     early ? name_of(kernel) : "");
     const auto make = [&]() -> Expected<std::shared_ptr<const SavedMachine>> {
       Options bare = hardware_of(options_);
       bare.language = kernel;
@@ -124,20 +125,22 @@ class RunningMachine::Launch {
     overlay(environment, options_.env);
     overlay(environment, proxy ? proxy->placeholders : Environment());
 
-    auto machine = CLOCHE_TAKE(from != nullptr
-                                   ? maker.restore(options_, *from, std::move(ends.second))
-                                   : maker.boot(options_, image.disk, std::move(ends.second)));
+    auto machine =
+        CLOCHE_TAKE(from != nullptr ? maker.restore(options_, *from, std::move(ends.second))
+                                    : maker.boot(options_, image.disk, std::move(ends.second)));
     Running running(new RunningMachine(std::move(proxy), std::move(machine),
                                        Channel(std::move(ends.first), options_.max_message)));
-    running->contents_ =
-        from != nullptr ? from->contents : Value::Map{{"python", image.python}, {"node", image.node}};
+    running->contents_ = from != nullptr
+                             ? from->contents
+                             : Value::Map{{"python", image.python}, {"node", image.node}};
     running->environment_ = environment;
     environment.insert(image.environment.begin(), image.environment.end());
     Expected<void> ready = from != nullptr ? Expected<void>() : running->hold({});
     ready = ready ? wake(running->channel_, environment, network) : ready;
     if (!ready) {
-      return running->explain(from != nullptr ? "cannot restore the machine" : "cannot boot the machine",
-                              ready.error());
+      return running->explain(
+          from != nullptr ? "cannot restore the machine" : "cannot boot the machine",
+          ready.error());
     }
     return running;
   }

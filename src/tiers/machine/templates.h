@@ -1,4 +1,5 @@
-// Machines that were saved just after they booted, from which sessions start. They are in the cache.
+// Machines that were saved just after they booted, from which sessions start. They are in the
+// cache.
 #pragma once
 
 #include <functional>

@@ -4,6 +4,7 @@ VENV := .venv/.installed
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 10
+TEST_CACHE := $(or $(CLOCHE_BUILD_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cloche-build)/jail
 SANITIZED_TESTS := $(addprefix tests/test_,cli.py store.py mounts.py http_policy.py)
 
 .PHONY: build run test wheel npm-package bench regrtest lint format sanitize setup setup-checks clean
@@ -25,6 +26,7 @@ run: build
 
 test: setup-checks build
 	build/bin/cloche-tests --gtest_brief=1
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build
 	$(PYTHON) -m pytest
 
 # With the flags of `make build`, whose objects the compiler cache then supplies.

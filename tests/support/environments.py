@@ -19,6 +19,8 @@ def python_with(requirements):
         if not stamp.exists():
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
             pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
-            subprocess.run([*pip, "--no-compile", "--require-hashes", "-r", requirements], check=True)
+            subprocess.run(
+                [*pip, "--no-compile", "--require-hashes", "-r", requirements], check=True
+            )
             stamp.touch()
     return python

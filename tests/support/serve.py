@@ -52,7 +52,9 @@ class Server:
         """A dict goes as JSON. The key is sent unless `headers` is given."""
         with self.connection() as link:
             data = json.dumps(body) if isinstance(body, dict) else body
-            link.request(method, path, data, {"X-API-Key": self.key} if headers is None else headers)
+            link.request(
+                method, path, data, {"X-API-Key": self.key} if headers is None else headers
+            )
             response = link.getresponse()
             return Reply(response.status, response.headers, response.read())
 

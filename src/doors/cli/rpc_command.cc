@@ -11,14 +11,13 @@ namespace {
 constexpr std::string_view kDefaultMaxLine = "256M";
 /// Requests piped in from a file get their answers, and a client that has gone holds nothing up.
 constexpr std::chrono::seconds kTimeAfterInput(2);
-/// How often a guest that waits for a slow client looks whether it has been cancelled.
-constexpr std::chrono::milliseconds kRoomWait(50);
 
 Expected<int> serve(std::uint64_t max_line) {
   rpc::LineWriter output(STDOUT_FILENO);
   const auto peer =
       rpc::Peer::create({.send = [&](std::string line) { output.send(std::move(line)); }});
-  rpc::Server server({.peer = peer, .has_room = [&] { return output.wait_for_room(kRoomWait); }});
+  rpc::Server server(
+      {.peer = peer, .has_room = [&] { return output.wait_for_room(rpc::kRoomWait); }});
   const auto ended = rpc::read_lines(STDIN_FILENO, max_line, *peer, STDOUT_FILENO);
   peer->close();
   server.drain(kTimeAfterInput);

@@ -6,16 +6,9 @@
 #include "base/errors.h"
 #include "base/paths.h"
 #include "cloche/session.h"
-#include "session/limits.h"
+#include "doors/rpc/offer.h"
 
 namespace cloche::mcp {
-namespace {
-
-bool runs(Tier tier, Language language) {
-  return language != (tier == Tier::kWasm ? Language::kBash : Language::kMicroPython);
-}
-
-}  // namespace
 
 Expected<void> check_hidden_from_guests(const Options& options, std::string_view part) {
   const auto folder_of = [](const std::string& path) {
@@ -38,7 +31,7 @@ std::vector<Language> Policy::languages() const {
   for (const Language language :
        {Language::kPython, Language::kJavaScript, Language::kTypeScript, Language::kBash}) {
     if (language != options.language &&
-        std::ranges::any_of(tiers, [&](Tier tier) { return runs(tier, language); })) {
+        std::ranges::any_of(tiers, [&](Tier tier) { return rpc::runs(tier, language); })) {
       found.push_back(language);
     }
   }
@@ -46,30 +39,7 @@ std::vector<Language> Policy::languages() const {
 }
 
 Expected<Options> Policy::choose(Language language, std::optional<Tier> tier) const {
-  if (tier && std::ranges::count(tiers, *tier) == 0) {
-    return fail("the ", name_of(*tier), " tier is not allowed on this server");
-  }
-  const auto found = std::ranges::find_if(tiers, [&](Tier allowed) {
-    return runs(allowed, language) && allowed == tier.value_or(allowed);
-  });
-  if (found == tiers.end()) {
-    return fail(name_of(language), " does not run in ",
-                tier ? cat("the ", name_of(*tier), " tier") : "a tier that this server allows");
-  }
-  Options chosen = options;
-  chosen.language = language;
-  chosen.tier = *found;
-  if (chosen.tier == Tier::kWasm && tiers.size() > 1) {
-    chosen.processes.reset();
-  }
-  if ((chosen.tier == Tier::kWasm || chosen.tier == Tier::kJail) && tiers.size() > 1) {
-    chosen.image.clear();
-  }
-  // Packages are for one language: the default.
-  if (language != options.language) {
-    chosen.packages.clear();
-  }
-  return resolve_options(std::move(chosen));
+  return rpc::choose_offered(options, tiers, language, tier);
 }
 
 Expected<void> Policy::check() const {

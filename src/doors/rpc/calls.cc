@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "doors/rpc/exact_json.h"
+#include "doors/rpc/output_feed.h"
 
 namespace cloche::rpc {
 namespace {
@@ -82,25 +83,20 @@ Call::Call(Fields& params) {
       .optional("shell", options_.shell)
       .optional("script", options_.script)
       .optional("stream", stream_)
+      .optional("paced", paced_)
       .optional("stdin", stdin_);
 }
 
 Expected<Value> Call::perform(
-    const Client& client, const Request& request,
+    const Client& client, const Request& request, Duration timeout,
     const std::function<Expected<Result>(const RunOptions&)>& start) const {
   RunOptions options = options_;
   const Fd input = stdin_ ? CLOCHE_TAKE(file_holding(stdin_->data)) : Fd();
   options.stdin_fd = input.get();
   options.should_interrupt = [&] { return request.cancelled(); };
+  OutputFeed feed(client, request, paced_, options.timeout.value_or(timeout));
   if (stream_) {
-    options.on_output = [&](Stream stream, std::string_view text) {
-      while (!client.has_room() && !request.cancelled()) {
-      }
-      client.peer->notify("output",
-                          Value::Map{{"call", request.id()},
-                                     {"stream", stream == Stream::kStdout ? "stdout" : "stderr"},
-                                     {"text", to_valid_utf8(text)}});
-    };
+    options.on_output = std::bind_front(&OutputFeed::send, &feed);
   }
   const Caller caller(*client.peer, request.id());
   return to_value(CLOCHE_TAKE(start(options)));

@@ -1,6 +1,7 @@
 // The requests that run code, and what the server says to the client meanwhile: output and tools.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,11 +12,18 @@
 
 namespace cloche::rpc {
 
+struct RemotePolicy;
+
+/// How often a guest that waits for a slow client looks whether it has been cancelled.
+inline constexpr std::chrono::milliseconds kRoomWait(50);
+
 /// The server's way to its client.
 struct Client {
   std::shared_ptr<Peer> peer;
   /// Waits a moment for the client to catch up with the output. False if it has not.
   std::function<bool()> has_room;
+  /// Null if the client has the authority of the user who started the server.
+  const RemotePolicy* policy = nullptr;
 };
 
 /// Makes each call of one of these tools a `tool` request to the client whose code made the call.
@@ -26,13 +34,17 @@ class Call {
  public:
   explicit Call(Fields& params);
 
+  const RunOptions& options() const { return options_; }
+
   /// Gives `start` the options, connected to the client, and returns its result as a value.
-  Expected<Value> perform(const Client& client, const Request& request,
+  /// `timeout` is the session's.
+  Expected<Value> perform(const Client& client, const Request& request, Duration timeout,
                           const std::function<Expected<Result>(const RunOptions&)>& start) const;
 
  private:
   RunOptions options_;
   bool stream_ = false;
+  bool paced_ = false;
   std::optional<Value::Bytes> stdin_;
 };
 

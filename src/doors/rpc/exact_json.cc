@@ -111,7 +111,9 @@ Value to_exact_json(Value value) {
   } else if (const auto* bytes = value.get<Value::Bytes>()) {
     return marked("$bytes", to_base64(bytes->data));
   } else if (!is_utf8(value.text())) {
-    return marked("$text", to_base64(value.text()));
+    // A message that was cut to a length may end within a character.
+    return is_utf8(value.text(), Surrogates::kAllow) ? marked("$text", to_base64(value.text()))
+                                                     : to_valid_utf8(value.text());
   } else if (const auto* number = value.get<double>(); number && !std::isfinite(*number)) {
     return marked("$float", std::isnan(*number) ? "NaN" : *number > 0 ? "Infinity" : "-Infinity");
   } else if (value.integer() > kMaxSafeInteger || value.integer() < -kMaxSafeInteger) {

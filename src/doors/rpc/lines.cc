@@ -14,7 +14,6 @@ namespace cloche::rpc {
 namespace {
 
 constexpr std::size_t kReadBytes = 64 << 10;
-constexpr std::size_t kRoomBytes = 1 << 20;
 
 class Splitter {
  public:
@@ -91,16 +90,20 @@ LineWriter::~LineWriter() {
 
 void LineWriter::send(std::string line) {
   line += '\n';
+  send_raw(std::move(line));
+}
+
+void LineWriter::send_raw(std::string bytes) {
   {
     const std::lock_guard lock(mutex_);
-    queued_ = queued_.empty() ? std::move(line) : std::move(queued_) + line;
+    queued_ = queued_.empty() ? std::move(bytes) : std::move(queued_) + bytes;
   }
   changed_.notify_all();
 }
 
-bool LineWriter::wait_for_room(std::chrono::milliseconds patience) {
+bool LineWriter::wait_for_room(std::chrono::milliseconds patience, std::size_t room) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return queued_.size() < kRoomBytes; });
+  return changed_.wait_for(lock, patience, [&] { return queued_.size() < room; });
 }
 
 void LineWriter::write_queued() {

@@ -26,8 +26,10 @@ class LineWriter {
   ~LineWriter();
 
   void send(std::string line);
-  /// For senders that can be slowed down. False if much is still unwritten after `patience`.
-  bool wait_for_room(std::chrono::milliseconds patience);
+  /// For a transport that frames its messages itself: no line break is added.
+  void send_raw(std::string bytes);
+  /// For senders that can be slowed down. False if `room` bytes still wait after `patience`.
+  bool wait_for_room(std::chrono::milliseconds patience, std::size_t room = 1 << 20);
 
  private:
   void write_queued();

@@ -19,11 +19,13 @@ struct RemotePolicy {
   std::vector<Tier> tiers;
   /// Those that a client may choose beside the one in `options`.
   std::vector<std::string> images;
-  /// The largest message that a client may send.
+  /// The largest message that a client may send, up to 256 MiB.
   std::uint64_t max_request = 0;
   /// Counts a session with these resolved options against the server's caps for as long as the
   /// result lives. Beyond a cap it is an error with the code EAGAIN. Any thread may call it.
   std::function<Expected<std::shared_ptr<void>>(const Options&)> reserve;
+  /// A socket that has had no message, and no request in progress, for this long is closed.
+  Duration idle_timeout = std::chrono::hours(1);
 };
 
 /// Answers a request for /rpc that has shown the key, from the WebSocket handshake on. Returns when

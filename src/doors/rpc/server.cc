@@ -3,12 +3,14 @@
 #include <cstring>
 
 #include "doors/rpc/exact_json.h"
-#include "doors/rpc/session_methods.h"
+#include "doors/rpc/policy.h"
 
 namespace cloche::rpc {
 namespace {
 
 constexpr int kProtocolVersion = 1;
+/// What the requests of a remote client that are in progress may hold, beyond its largest one.
+constexpr std::uint64_t kMostBacklog = 256 << 20;
 
 Outcome outcome_of(Expected<Value> result) {
   if (result) {
@@ -21,20 +23,6 @@ Outcome outcome_of(Expected<Value> result) {
 }
 
 Error closed_session() { return fail("the session is closed"); }
-
-void enqueue(const std::shared_ptr<Slot>& slot, const Request& request, Work work) {
-  slot->enqueue(request, [slot, work = std::move(work)] {
-    const auto session = slot->session();
-    return outcome_of(session ? work(*session) : closed_session());
-  });
-}
-
-Options options_in(Fields& params) {
-  Options options;
-  params.optional("options", options);
-  forward_tools(options.tools);
-  return options;
-}
 
 std::string code_in(Fields& params) {
   Value::Bytes code;
@@ -51,6 +39,8 @@ Server::Server(Client client) : client_(std::move(client)) {
   add("run", std::bind_front(&Server::run, this));
   add("run_once", std::bind_front(&Server::run_once, this));
   add("resume", std::bind_front(&Server::resume, this));
+  add("describe", std::bind_front(&Server::describe, this));
+  add("install", std::bind_front(&Server::install, this));
   add("interrupt", std::bind_front(&Server::interrupt, this));
   add("close", std::bind_front(&Server::close, this));
   add("version", [](Fields& params, const Request& request) -> Expected<void> {
@@ -81,16 +71,48 @@ Server::~Server() {
 void Server::drain(std::chrono::milliseconds patience) { threads_.wait(patience); }
 
 void Server::add(std::string name, std::function<Expected<void>(Fields&, const Request&)> start) {
-  const auto decode_and_start = [start = std::move(start)](
+  // Reading cannot pause for the backlog, since the answer of a tool may be what it waits for.
+  const bool is_bounded = client_.policy != nullptr && name != "interrupt" && name != "close";
+  const auto decode_and_start = [this, is_bounded, start = std::move(start)](
                                     Value params, const Request& request) -> Expected<void> {
+    if (is_bounded && client_.peer->backlog() > kMostBacklog + client_.policy->max_request) {
+      return Error{"too many requests are in progress; wait for their answers", EAGAIN};
+    }
     Fields fields(CLOCHE_TAKE(from_exact_json(std::move(params))));
     return start(fields, request);
   };
   client_.peer->handle(std::move(name), [decode_and_start](Value params, const Request& request) {
     if (const auto started = decode_and_start(std::move(params), request); !started) {
-      request.answer(Fault{kInvalidParams, started.error().message});
+      const Error& error = started.error();
+      request.answer(error.system_code == 0 ? Fault{kInvalidParams, error.message}
+                                            : outcome_of(error));
     }
   });
+}
+
+Expected<Options> Server::options_in(Fields& params, std::optional<std::string_view> code) const {
+  Options options;
+  if (client_.policy == nullptr) {
+    params.optional("options", options);
+  } else {
+    Value asked = Value::Map{};
+    params.optional("options", asked);
+    options = CLOCHE_TAKE(narrow_options(*client_.policy, asked, code));
+  }
+  forward_tools(options.tools);
+  return options;
+}
+
+Expected<Call> Server::call_in(Fields& params) const {
+  Call call(params);
+  if (client_.policy != nullptr) {
+    CLOCHE_TRY(check_call_limits(*client_.policy, call.options()));
+  }
+  return call;
+}
+
+Expected<Server::Lease> Server::reserve(const Options& options) const {
+  return client_.policy != nullptr ? client_.policy->reserve(options) : Lease();
 }
 
 Expected<std::shared_ptr<Slot>> Server::slot_of(Fields& params) {
@@ -109,7 +131,36 @@ std::pair<std::uint64_t, std::shared_ptr<Slot>> Server::new_slot() {
   return *slots_.emplace(++last_id_, std::make_shared<Slot>(threads_)).first;
 }
 
-Expected<Value> Server::adopt(std::uint64_t id, Slot& slot, Expected<Session> session) {
+void Server::enqueue(const std::shared_ptr<Slot>& slot, const Request& request, Work work) const {
+  slot->enqueue(request, [this, slot, request, work = std::move(work)] {
+    // Answers may be large, and must not pile up for a remote client that does not read them.
+    while (client_.policy != nullptr && !client_.has_room()) {
+      if (request.cancelled()) {
+        return Outcome(Fault{kCancelled, "the request was cancelled before it started"});
+      }
+    }
+    const auto session = slot->session();
+    return outcome_of(session ? work(*session) : closed_session());
+  });
+}
+
+void Server::start_session(const Request& request, const Options& options,
+                           std::function<Expected<Session>()> make) {
+  const auto made = new_slot();
+  // Before the session gets a thread, so that the caps bound those too.
+  Expected<Lease> lease = reserve(options);
+  if (!lease) {
+    request.answer(outcome_of(adopt(made.first, *made.second, lease.error(), nullptr)));
+    return;
+  }
+  made.second->enqueue(
+      request, [this, made, make = std::move(make), held = *std::move(lease)]() mutable {
+        return outcome_of(adopt(made.first, *made.second, make(), std::move(held)));
+      });
+}
+
+Expected<Value> Server::adopt(std::uint64_t id, Slot& slot, Expected<Session> session,
+                              Lease lease) {
   if (!session) {
     const std::lock_guard lock(mutex_);
     slots_.erase(id);
@@ -118,43 +169,42 @@ Expected<Value> Server::adopt(std::uint64_t id, Slot& slot, Expected<Session> se
   const Options& options = session->options();
   Value answer = Value::Map{
       {"session", id}, {"language", name_of(options.language)}, {"tier", name_of(options.tier)}};
-  slot.fill(*std::move(session));
+  slot.fill(*std::move(session), std::move(lease));
   return answer;
 }
 
 Expected<void> Server::open(Fields& params, const Request& request) {
-  const Options options = options_in(params);
+  const Options options = CLOCHE_TAKE(options_in(params));
   CLOCHE_TRY(params.finish());
-  const auto made = new_slot();
-  made.second->enqueue(request, [this, made, options] {
-    return outcome_of(adopt(made.first, *made.second, Session::open(options)));
-  });
+  start_session(request, options, [options] { return Session::open(options); });
   return {};
 }
 
 Expected<void> Server::restore(Fields& params, const Request& request) {
-  const Options options = options_in(params);
+  const Options options = CLOCHE_TAKE(options_in(params));
   Value::Bytes snapshot;
   CLOCHE_TRY(params.required("snapshot", snapshot).finish());
-  const auto made = new_slot();
-  made.second->enqueue(request, [this, made, options, data = std::move(snapshot.data)] {
-    return outcome_of(adopt(made.first, *made.second, Session::restore(data, options)));
+  start_session(request, options, [options, data = std::move(snapshot.data)] {
+    return Session::restore(data, options);
   });
   return {};
 }
 
 Expected<void> Server::fork(Fields& params, const Request& request) {
-  enqueue(CLOCHE_TAKE(slot_of(params)), request, [this](Session& parent) {
+  enqueue(CLOCHE_TAKE(slot_of(params)), request, [this](Session& parent) -> Expected<Value> {
+    Lease lease = CLOCHE_TAKE(reserve(parent.options()));
     Expected<Session> twin = parent.fork();
     const auto [id, slot] = new_slot();
-    return adopt(id, *slot, std::move(twin));
+    return adopt(id, *slot, std::move(twin), std::move(lease));
   });
   return {};
 }
 
 Expected<void> Server::run(Fields& params, const Request& request) {
-  Work work = [this, request, code = code_in(params), call = Call(params)](Session& session) {
-    return call.perform(client_, request,
+  std::string code = code_in(params);
+  Call call = CLOCHE_TAKE(call_in(params));
+  Work work = [this, request, code = std::move(code), call = std::move(call)](Session& session) {
+    return call.perform(client_, request, session.options().timeout,
                         [&](const RunOptions& options) { return session.run(code, options); });
   };
   enqueue(CLOCHE_TAKE(slot_of(params)), request, std::move(work));
@@ -162,13 +212,19 @@ Expected<void> Server::run(Fields& params, const Request& request) {
 }
 
 Expected<void> Server::run_once(Fields& params, const Request& request) {
-  Slot::Job job = [this, request, code = code_in(params), sandbox = options_in(params),
-                   call = Call(params)] {
-    return outcome_of(call.perform(client_, request, [&](const RunOptions& options) {
-      return cloche::run(code, sandbox, options);
-    }));
-  };
+  std::string code = code_in(params);
+  Options sandbox = CLOCHE_TAKE(options_in(params, code));
+  Call call = CLOCHE_TAKE(call_in(params));
   CLOCHE_TRY(params.finish());
+  Lease lease = CLOCHE_TAKE(reserve(sandbox));
+  Slot::Job job = [this, request, code = std::move(code), sandbox = std::move(sandbox),
+                   call = std::move(call), lease = std::move(lease)]() mutable {
+    // Given back before the answer goes out, so that the client's next run finds room.
+    const Lease held = std::move(lease);
+    return outcome_of(call.perform(
+        client_, request, sandbox.timeout,
+        [&](const RunOptions& options) { return cloche::run(code, sandbox, options); }));
+  };
   std::make_shared<Slot>(threads_)->enqueue(request, std::move(job));
   return {};
 }
@@ -176,12 +232,37 @@ Expected<void> Server::run_once(Fields& params, const Request& request) {
 Expected<void> Server::resume(Fields& params, const Request& request) {
   std::optional<bool> approve;
   params.optional("approve", approve);
-  Work work = [this, request, approve, call = Call(params)](Session& session) {
-    return call.perform(client_, request, [&](const RunOptions& options) {
-      return session.resume(approve, options);
-    });
+  Call call = CLOCHE_TAKE(call_in(params));
+  Work work = [this, request, approve, call = std::move(call)](Session& session) {
+    return call.perform(
+        client_, request, session.options().timeout,
+        [&](const RunOptions& options) { return session.resume(approve, options); });
   };
   enqueue(CLOCHE_TAKE(slot_of(params)), request, std::move(work));
+  return {};
+}
+
+Expected<void> Server::describe(Fields& params, const Request& request) {
+  bool at_once = false;
+  const std::shared_ptr<Slot> slot = CLOCHE_TAKE(slot_of(params.optional("at_once", at_once)));
+  if (const auto session = slot->session(); session && at_once) {
+    request.answer(outcome_of(session->describe()));
+  } else {
+    enqueue(slot, request, [](Session& ready) -> Expected<Value> { return ready.describe(); });
+  }
+  return {};
+}
+
+Expected<void> Server::install(Fields& params, const Request& request) {
+  std::vector<std::string> packages;
+  const std::shared_ptr<Slot> slot = CLOCHE_TAKE(slot_of(params.required("packages", packages)));
+  if (client_.policy != nullptr) {
+    CLOCHE_TRY(check_packages(*client_.policy, packages));
+  }
+  enqueue(slot, request, [packages](Session& session) -> Expected<Value> {
+    CLOCHE_TRY(session.install(packages));
+    return Value();
+  });
   return {};
 }
 
@@ -197,6 +278,8 @@ Expected<void> Server::close(Fields& params, const Request& request) {
     const std::lock_guard lock(mutex_);
     std::erase_if(slots_, [&](const auto& entry) { return entry.second == slot; });
   }
+  // A call that waits for its client to take output heeds only its own request.
+  slot->interrupt();
   // Not in the session's own queue, where it would wait for the call that it is to stop.
   std::make_shared<Slot>(threads_)->enqueue(request, [slot] {
     slot->close();

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "doors/rpc/calls.h"
+#include "doors/rpc/session_methods.h"
 #include "doors/rpc/slot.h"
 
 namespace cloche::rpc {
@@ -23,6 +24,8 @@ class Server {
   void drain(std::chrono::milliseconds patience);
 
  private:
+  using Lease = std::shared_ptr<void>;
+
   /// `start` reads a request's parameters and queues the work. Its error is the client's.
   void add(std::string name, std::function<Expected<void>(Fields&, const Request&)> start);
 
@@ -32,14 +35,26 @@ class Server {
   Expected<void> run(Fields& params, const Request& request);
   Expected<void> run_once(Fields& params, const Request& request);
   Expected<void> resume(Fields& params, const Request& request);
+  Expected<void> describe(Fields& params, const Request& request);
+  Expected<void> install(Fields& params, const Request& request);
   Expected<void> interrupt(Fields& params, const Request& request);
   Expected<void> close(Fields& params, const Request& request);
+
+  /// Reads `options`, within the client's policy. Only a one-shot run has `code`.
+  Expected<Options> options_in(Fields& params, std::optional<std::string_view> code = {}) const;
+  Expected<Call> call_in(Fields& params) const;
+  /// Counts a session against the server's caps, if it has any.
+  Expected<Lease> reserve(const Options& options) const;
 
   /// Reads the last of the parameters, `session`, and finds its slot.
   Expected<std::shared_ptr<Slot>> slot_of(Fields& params);
   std::pair<std::uint64_t, std::shared_ptr<Slot>> new_slot();
+  void enqueue(const std::shared_ptr<Slot>& slot, const Request& request, Work work) const;
+  /// Numbers a session, and has `make` open it.
+  void start_session(const Request& request, const Options& options,
+                     std::function<Expected<Session>()> make);
   /// Puts a new session in its slot, or gives the slot up.
-  Expected<Value> adopt(std::uint64_t id, Slot& slot, Expected<Session> session);
+  Expected<Value> adopt(std::uint64_t id, Slot& slot, Expected<Session> session, Lease lease);
 
   const Client client_;
   std::mutex mutex_;

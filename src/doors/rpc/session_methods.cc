@@ -16,10 +16,6 @@ std::string path_in(Fields& params) {
   return path;
 }
 
-Work describe(Fields& /*params*/) {
-  return [](Session& session) -> Expected<Value> { return session.describe(); };
-}
-
 Work pending(Fields& /*params*/) {
   return [](Session& session) -> Expected<Value> {
     const auto call = session.pending();
@@ -35,12 +31,6 @@ Work snapshot(Fields& /*params*/) {
 
 Work sleep(Fields& /*params*/) {
   return [](Session& session) { return null_or_error(session.sleep()); };
-}
-
-Work install(Fields& params) {
-  std::vector<std::string> packages;
-  params.required("packages", packages);
-  return [packages](Session& session) { return null_or_error(session.install(packages)); };
 }
 
 Work complete(Fields& params) {
@@ -91,12 +81,10 @@ Work remove_file(Fields& params) {
 
 constexpr auto kMethods = std::to_array<SessionMethod>({
     {"complete", complete},
-    {"describe", describe},
     {"files.list", list_files},
     {"files.read", read_file},
     {"files.remove", remove_file},
     {"files.write", write_file},
-    {"install", install},
     {"pending", pending},
     {"sleep", sleep},
     {"snapshot", snapshot},

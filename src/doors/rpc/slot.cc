@@ -106,16 +106,18 @@ std::shared_ptr<Session> Slot::session() const {
   return session_;
 }
 
-void Slot::fill(Session session) {
+void Slot::fill(Session session, std::shared_ptr<void> lease) {
   const std::lock_guard lock(mutex_);
   if (!closed_) {
     session_ = std::make_shared<Session>(std::move(session));
+    lease_ = std::move(lease);
   }
 }
 
 void Slot::close() {
   std::unique_lock lock(mutex_);
   closed_ = true;
+  const auto lease = std::move(lease_);
   const auto session = std::exchange(session_, nullptr);
   lock.unlock();
   if (session) {

@@ -45,7 +45,8 @@ class Slot : public std::enable_shared_from_this<Slot> {
 
   /// Null until `fill`, and after `close`.
   std::shared_ptr<Session> session() const;
-  void fill(Session session);
+  /// `lease` is kept until the session has ended.
+  void fill(Session session, std::shared_ptr<void> lease);
   /// Ends the session now, or as soon as it is given. Requests that wait then fail.
   void close();
 
@@ -64,6 +65,7 @@ class Slot : public std::enable_shared_from_this<Slot> {
 
   Threads& threads_;
   mutable std::mutex mutex_;
+  std::shared_ptr<void> lease_;
   std::shared_ptr<Session> session_;
   bool closed_ = false;
   /// The first is the one that is being worked on.

@@ -12,11 +12,11 @@ from ._lane import Lane
 from ._options import AnyPath, Data, Limits, OnOutput, Options, Stream
 from ._reentry import Within, refuse_reentry
 from ._result import Completions, FileEntry, Pending, Result
-from ._session import Session, take_tools
+from ._session import Handle, Session, take_tools
 from ._tools import Dispatcher
 
 T = TypeVar("T")
-NativeCall = Callable[[_native.Session, OnOutput | None, Dispatcher, _native.StopFlag], Result]
+NativeCall = Callable[[Handle, OnOutput | None, Dispatcher, _native.StopFlag], Result]
 
 
 class AsyncFiles:

@@ -43,6 +43,9 @@ class Limits(TypedDict, total=False):
 class Options(Limits, total=False):
     """What a session may use and do. None stands for the default."""
 
+    #: A `cloche serve` to run on, in place of this machine, and its key.
+    url: str | None
+    api_key: str | None
     language: str | None
     tier: str | None
     image: str | None

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
 
 from . import _native
 from ._errors import Error
@@ -10,6 +10,24 @@ from ._options import AnyPath, Data, Limits, OnOutput, Options
 from ._reentry import Within, refuse_reentry
 from ._result import Completions, FileEntry, Pending, Result
 from ._tools import Dispatcher, Tool, as_tools
+
+if TYPE_CHECKING:
+    from ._remote import RemoteSession, Server
+
+#: What does a session's work: this process, or a server.
+Handle: TypeAlias = "_native.Session | RemoteSession"
+
+
+def _take_server(options: Options) -> "Server | None":
+    """Takes the keywords `url` and `api_key` out."""
+    url, api_key = options.pop("url", None), options.pop("api_key", None)
+    if url is None:
+        if api_key is not None:
+            raise Error("api_key: it is for a server; give its `url` too")
+        return None
+    from ._remote import Server
+
+    return Server(url, api_key)
 
 
 def take_tools(options: Options) -> tuple[Tool, ...]:
@@ -29,7 +47,8 @@ def run(
 ) -> Result:
     """Run `code` in a fresh sandbox. It takes the keywords of `Session` and of `Session.run`."""
     tools = take_tools(options) if options else ()
-    return _native.run(code, inputs, options, on_output, Dispatcher(tools) if tools else None)
+    host = _take_server(options) or _native
+    return host.run(code, inputs, options, on_output, Dispatcher(tools) if tools else None)
 
 
 def prepare(count: int = 1, **options: Unpack[Options]) -> None:
@@ -39,6 +58,8 @@ def prepare(count: int = 1, **options: Unpack[Options]) -> None:
     """
     if not isinstance(count, int) or count < 0:
         raise Error(f"count: expected a whole number, not {count!r}")
+    if _take_server(options):
+        raise Error("url: kernels can be prepared only on this machine")
     take_tools(options)
     _native.prepare({"tier": "jail", **options}, count)
 
@@ -82,10 +103,10 @@ class Session:
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._tools = take_tools(options)
-        self._native = _native.open(options)
+        self._native: Handle = (_take_server(options) or _native).open(options)
 
     @classmethod
-    def _adopt(cls, native: _native.Session, tools: tuple[Tool, ...]) -> Self:
+    def _adopt(cls, native: Handle, tools: tuple[Tool, ...]) -> Self:
         session = cls.__new__(cls)
         session._native, session._tools = native, tools
         return session
@@ -94,7 +115,8 @@ class Session:
     def restore(cls, snapshot: Data, **options: Unpack[Options]) -> Self:
         """Open a snapshot. It carries no authority: grant tools, mounts and hosts again."""
         tools = take_tools(options)
-        return cls._adopt(_native.restore(snapshot, options), tools)
+        host = _take_server(options) or _native
+        return cls._adopt(host.restore(snapshot, options), tools)
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +128,7 @@ class Session:
         """Interrupt a running call and end the session. Later calls are errors."""
         self._native.close()
 
-    def _idle(self) -> _native.Session:
+    def _idle(self) -> Handle:
         refuse_reentry(self)
         return self._native
 

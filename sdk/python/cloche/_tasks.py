@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from ._native import Reply
+from ._tools import Reply
 
 
 class BackgroundLoop:

@@ -4,15 +4,13 @@ import contextvars
 import functools
 import inspect
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ._errors import Error, ToolError
 from ._signatures import signature_of
 
 if TYPE_CHECKING:
     import asyncio
-
-    from ._native import Reply
 
 
 class Tool:
@@ -89,6 +87,15 @@ def as_tools(given: object) -> tuple[Tool, ...]:
     return tuple(each if isinstance(each, Tool) else Tool(each) for each in given)
 
 
+class Reply(Protocol):
+    """The way to answer one call of a tool. Any thread may use it."""
+
+    def resolve(self, result: object, /) -> None: ...
+    def reject(self, exception: BaseException, /) -> None: ...
+    def cancelled(self) -> bool: ...
+    def on_cancel(self, callback: Callable[[], object], /) -> None: ...
+
+
 class Dispatcher:
     """Runs the tools of one call, each in a copy of the caller's context."""
 
@@ -101,6 +108,11 @@ class Dispatcher:
         self._loop = loop
         self._context = contextvars.copy_context()
 
+    def index_of(self, name: str) -> int:
+        """`name` is "group.name" for a tool in a group."""
+        names = [f"{tool.group}.{tool.name}" if tool.group else tool.name for tool in self._tools]
+        return names.index(name)
+
     def __call__(self, index: int, arguments: dict[str, Any], extra: list[Any]) -> object:
         """The tool's result, or a coroutine that the native module hands to `schedule`."""
         tool = self._tools[index]
@@ -108,7 +120,7 @@ class Dispatcher:
             return tool._call_async(arguments, extra)
         return self._context.copy().run(tool._call, arguments, extra)
 
-    def schedule(self, coroutine: Coroutine[Any, Any, object], reply: "Reply") -> None:
+    def schedule(self, coroutine: Coroutine[Any, Any, object], reply: Reply) -> None:
         from ._tasks import answer_on_loop
 
         answer_on_loop(self._loop, coroutine, reply, self._context.copy())

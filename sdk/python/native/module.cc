@@ -2,6 +2,7 @@
 #include "call.h"
 #include "cloche/session.h"
 #include "options.h"
+#include "remote.h"
 #include "values.h"
 
 namespace cloche::python {
@@ -188,6 +189,7 @@ void bind(nb::module_& module) {
       .def("is_set", [](const StopFlag& self) { return self.raised.load(); });
   bind_tools(module);
   bind_session(module);
+  bind_remote(module);
 
   const auto any = nb::arg().none();
   module.def("open", &open);

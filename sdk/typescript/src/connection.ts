@@ -1,12 +1,10 @@
-// The `cloche rpc` process that serves every session of this program.
-import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
-import type { Socket } from "node:net";
-import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
-
+// JSON-RPC with one server, which serves all of this program's sessions there.
+import { startChild } from "./child.js";
 import { ClocheError } from "./errors.js";
+import type { Receiver, Transport } from "./transport.js";
+import type { ServerOptions } from "./types.js";
 import { decode, encode } from "./values.js";
+import { overWebSocket, rpcAddress, upgrade } from "./websocket.js";
 
 export interface ToolRequest {
   name: string;
@@ -40,45 +38,53 @@ type Message =
 
 const CANCELLED = -32800;
 const TOOL_FAILED = -32000;
-const MAX_LINE_BYTES = 256 * 2 ** 20;
-const KEPT_STDERR = 2000;
-
-function findProgram(): string {
-  const bundled = fileURLToPath(new URL("../runtime/bin/cloche", import.meta.url));
-  return process.env.CLOCHE_PROGRAM || (existsSync(bundled) ? bundled : "cloche");
-}
+/** So that the answer fits in any server's limit. */
+const LONGEST_TOOL_ERROR = 2 ** 16;
 
 export class Connection {
-  static #shared: Connection | undefined;
+  static #local: Connection | undefined;
+  /** By address and key. */
+  static readonly #remote = new Map<string, Promise<Connection>>();
 
-  /** Starts the server on first use, and again if it has died. */
-  static shared(): Connection {
-    if (!this.#shared || this.#shared.#failure) this.#shared = new Connection(findProgram());
-    return this.#shared;
+  /** Starts the server or connects to it on first use, and again if that has ended. */
+  static async to({ url, apiKey }: ServerOptions): Promise<Connection> {
+    if (url === undefined) {
+      if (apiKey !== undefined) throw new ClocheError("apiKey: it is for a server; give its `url` too");
+      if (!this.#local?.alive) this.#local = new Connection(startChild, false);
+      return this.#local;
+    }
+    const [address, key] = [rpcAddress(url), apiKey ?? process.env.CLOCHE_API_KEY ?? ""];
+    if (!/^[ -~]+$/.test(key)) {
+      throw new ClocheError("apiKey: give the server's key, here or in CLOCHE_API_KEY, as ASCII text");
+    }
+    const name = `${address} ${key}`;
+    let connecting = this.#remote.get(name);
+    if (!connecting) {
+      const forget = () => void this.#remote.delete(name);
+      connecting = upgrade(address, key).then((upgraded) => {
+        upgraded.socket.on("close", forget);
+        return new Connection((receiver) => overWebSocket(upgraded, receiver), true);
+      });
+      connecting.catch(forget);
+      this.#remote.set(name, connecting);
+    }
+    return connecting;
   }
 
-  readonly #child;
+  readonly #transport: Transport;
   readonly #waiting = new Map<number, Waiting>();
   readonly #runningTools = new Map<number, AbortController>();
   #lastId = 0;
   #failure: string | undefined;
 
-  private constructor(program: string) {
-    // Detached, so that Ctrl-C is this program's to handle. The server ends when its input does.
-    this.#child = spawn(program, ["rpc"], { detached: true });
-    let stderr = "";
-    this.#child.on("error", (error) => {
-      this.#fail(`cannot start Cloche (${error.message}); name its program in CLOCHE_PROGRAM`);
+  private constructor(
+    start: (receiver: Receiver) => Transport,
+    readonly isRemote: boolean,
+  ) {
+    this.#transport = start({
+      onMessage: (message) => this.#receive(message),
+      onEnd: (reason) => this.#fail(reason),
     });
-    this.#child.on("close", (status, signal) => {
-      const how = signal ? `was killed by ${signal}` : `exited with status ${status}`;
-      this.#fail(`the Cloche server ${how}, and its sessions are gone\n${stderr}`.trim());
-    });
-    this.#child.stdin.on("error", () => {}); // "close" follows, and knows more.
-    this.#child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      stderr = (stderr + text).slice(-KEPT_STDERR);
-    });
-    createInterface({ input: this.#child.stdout }).on("line", (line) => this.#receive(line));
     this.#holdProcessWhileBusy();
   }
 
@@ -107,18 +113,12 @@ export class Connection {
   }
 
   #holdProcessWhileBusy(): void {
-    const { stdin, stdout, stderr } = this.#child;
-    for (const handle of [this.#child, ...([stdin, stdout, stderr] as unknown as Socket[])]) {
-      if (this.#waiting.size > 0) handle.ref();
-      else handle.unref();
-    }
+    this.#transport.hold(this.#waiting.size > 0);
   }
 
   #send(message: object): void {
-    const line = Buffer.from(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n");
-    // The server cannot say which request a line belonged to that it did not read.
-    if (line.length > MAX_LINE_BYTES) throw new ClocheError("the message is larger than 256 MiB");
-    this.#child.stdin.write(line);
+    // The transport checks its size: a server cannot say which request it has not read.
+    this.#transport.send(Buffer.from(JSON.stringify({ jsonrpc: "2.0", ...message })));
   }
 
   #cancel(id: number): void {
@@ -137,7 +137,7 @@ export class Connection {
       message = JSON.parse(line) as Message;
     } catch {
       // A server that dies in the middle of a line is reported when it closes.
-      this.#child.stdin.end();
+      this.#transport.end();
       return;
     }
     if (message.method === "output") {
@@ -184,7 +184,8 @@ export class Connection {
     } catch (error) {
       const text = error instanceof Error ? error.message : String(error);
       // The detour replaces lone surrogates, which the server's reader refuses.
-      this.#send({ id, error: { code: TOOL_FAILED, message: Buffer.from(text).toString() } });
+      const message = Buffer.from(text.slice(0, LONGEST_TOOL_ERROR)).toString();
+      this.#send({ id, error: { code: TOOL_FAILED, message } });
     } finally {
       this.#runningTools.delete(id);
     }

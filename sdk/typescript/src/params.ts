@@ -30,9 +30,14 @@ export function absolutePackage(spec: string): string {
 }
 
 export function sessionParams(options: SessionOptions, toolbox: Toolbox): object {
+  const given = { ...options, url: undefined, apiKey: undefined, tools: toolbox.descriptions };
+  if (options.url !== undefined) {
+    // Paths are the server's. It takes no client's secret, so none is sent.
+    const withheld = Object.keys(options.secrets ?? {}).map((name) => [name, { value: "", hosts: [] }]);
+    return snakeCased({ ...given, secrets: options.secrets && Object.fromEntries(withheld) });
+  }
   return snakeCased({
-    ...options,
-    tools: toolbox.descriptions,
+    ...given,
     mounts: options.mounts?.map(absoluteMount),
     packages: options.packages?.map(absolutePackage),
     stateDir: options.stateDir && resolve(options.stateDir),

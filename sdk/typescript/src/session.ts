@@ -49,7 +49,7 @@ export class Session implements AsyncDisposable {
   static async #start(method: string, params: object, options: SessionOptions): Promise<Session> {
     const toolbox = new Toolbox(options.tools);
     const request = { ...params, options: sessionParams(options, toolbox) };
-    const connection = Connection.shared();
+    const connection = await Connection.to(options);
     return new Session(connection, toolbox, await connection.request(method, request));
   }
 
@@ -124,7 +124,8 @@ export class Session implements AsyncDisposable {
   }
 
   async install(...packages: string[]): Promise<void> {
-    await this.#perform("install", { packages: packages.map(absolutePackage) });
+    const named = this.#connection.isRemote ? packages : packages.map(absolutePackage);
+    await this.#perform("install", { packages: named });
   }
 
   async snapshot(): Promise<Uint8Array> {
@@ -180,5 +181,6 @@ export async function run(code: string, options: SessionOptions & RunOptions = {
   const call = { inputs, onOutput, signal, stdin, script, collectOutput, wantValue };
   const [params, listeners] = callParams(call, toolbox);
   const request = { ...params, code, options: sessionParams(sandbox, toolbox) };
-  return toResult(await Connection.shared().request("run_once", request, listeners));
+  const connection = await Connection.to(sandbox);
+  return toResult(await connection.request("run_once", request, listeners));
 }

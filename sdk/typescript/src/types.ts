@@ -29,8 +29,16 @@ export interface CallLimits {
   fuel?: number;
 }
 
+/** A `cloche serve` to run on, in place of this machine. */
+export interface ServerOptions {
+  /** Such as "http://127.0.0.1:8080". */
+  url?: string;
+  /** By default, `CLOCHE_API_KEY`. */
+  apiKey?: string;
+}
+
 /** What a session may use and do. Nothing is allowed until it is granted here. */
-export interface SessionOptions extends CallLimits {
+export interface SessionOptions extends CallLimits, ServerOptions {
   language?: Language | "py" | "js" | "ts" | "sh";
   /** "auto" is for `run` alone. */
   tier?: Tier | "auto";

@@ -1,0 +1,194 @@
+"""Sessions on a `cloche serve`, behind the interface of the native module."""
+
+import contextlib
+import os
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ._errors import Error
+from ._native import StopFlag
+from ._options import AnyPath, Data, OnOutput
+from ._remote_call import Request
+from ._remote_params import (
+    as_bytes,
+    as_path,
+    call_params,
+    code_params,
+    session_params,
+    to_pending,
+    to_result,
+)
+from ._remote_socket import Connection, Message
+from ._result import Completions, FileEntry, Pending, Result
+from ._tools import Dispatcher
+
+
+def _abandon(connection: Connection, number: int, token: object) -> None:
+    """Closes a session without waiting."""
+    if os.getpid() == connection.owner:
+        connection.send(method="close", params={"session": number})
+        connection.release(token)
+
+
+def _start(connection: Connection, method: str, params: Message) -> "RemoteSession":
+    request = Request(connection, method, params)
+    try:
+        session = RemoteSession(connection, request.wait()["session"])
+    except BaseException:
+        if request.result:  # Ctrl-C came too late to stop it.
+            _abandon(connection, request.result["session"], None)
+        raise
+    if method != "open":
+        session.refresh_pending()
+    return session
+
+
+class RemoteSession:
+    def __init__(self, connection: Connection, number: int) -> None:
+        self._connection, self._number = connection, number
+        self._pending: Pending | None = None
+        self._token = connection.hold()
+        self._finalizer = weakref.finalize(self, _abandon, connection, number, self._token)
+
+    def _with_session(self, params: Message) -> Message:
+        if not self._finalizer.alive:
+            raise Error("the session is closed")
+        return {**params, "session": self._number}
+
+    def _ask(self, method: str, **params: object) -> Any:
+        return Request(self._connection, method, self._with_session(params)).wait()
+
+    def _call(
+        self,
+        method: str,
+        params: Message,
+        limits: Mapping[str, object],
+        on_output: OnOutput | None,
+        dispatcher: Dispatcher | None,
+        stop: StopFlag | None,
+    ) -> Result:
+        params = self._with_session(params | call_params(limits, on_output))
+        request = Request(self._connection, method, params, on_output, dispatcher)
+        try:
+            return to_result(request.wait(stop))
+        finally:
+            if request.result and request.result["status"] != "interrupted":
+                self._pending = to_pending(request.result["pending"])
+            elif request.result and self._pending:
+                # It may have been stopped before it could take the session out of its pause.
+                with contextlib.suppress(Error):
+                    self.refresh_pending()
+
+    def run(
+        self,
+        code: str,
+        inputs: Mapping[str, object] | None,
+        limits: Mapping[str, object],
+        *listeners: Any,
+    ) -> Result:
+        return self._call("run", code_params(code, inputs), limits, *listeners)
+
+    def shell(
+        self, code: str, inputs: None, limits: Mapping[str, object], *listeners: Any
+    ) -> Result:
+        return self._call("run", code_params(code, inputs) | {"shell": True}, limits, *listeners)
+
+    def resume(self, approve: bool | None, limits: Mapping[str, object], *listeners: Any) -> Result:
+        if not isinstance(approve, bool | None):
+            raise Error("approve: expected True or False")
+        return self._call("resume", {"approve": approve}, limits, *listeners)
+
+    def interrupt(self) -> None:
+        if self._finalizer.alive:
+            self._connection.send(method="interrupt", params={"session": self._number})
+
+    def refresh_pending(self) -> None:
+        self._pending = to_pending(self._ask("pending"))
+
+    def pending(self) -> Pending | None:
+        return self._pending
+
+    def snapshot(self) -> bytes:
+        return bytes(self._ask("snapshot"))
+
+    def fork(self) -> "RemoteSession":
+        return _start(self._connection, "fork", self._with_session({}))
+
+    def sleep(self) -> None:
+        self._ask("sleep")
+
+    def describe(self) -> str:
+        return str(self._ask("describe", at_once=True))
+
+    def complete(self, code: str, cursor: int) -> Completions:
+        found = self._ask("complete", code=code, cursor=cursor)
+        return Completions(found["matches"], found["start"], found["end"])
+
+    def install(self, specs: Iterable[AnyPath]) -> None:
+        self._ask("install", packages=[as_path(spec) for spec in specs])
+
+    def read_file(self, path: AnyPath) -> bytes:
+        return bytes(self._ask("files.read", path=as_path(path)))
+
+    def write_file(self, path: AnyPath, data: Data) -> None:
+        self._ask("files.write", path=as_path(path), data=as_bytes(data))
+
+    def list_files(self, path: AnyPath) -> list[FileEntry]:
+        entries = self._ask("files.list", path=as_path(path))
+        return [FileEntry(entry["name"], entry["type"], entry["size"]) for entry in entries]
+
+    def remove_file(self, path: AnyPath) -> None:
+        self._ask("files.remove", path=as_path(path))
+
+    def close(self) -> None:
+        if self._finalizer.detach():
+            try:
+                # If the connection has ended, so has the session.
+                with contextlib.suppress(Error):
+                    Request(self._connection, "close", {"session": self._number}).wait()
+            finally:
+                self._connection.release(self._token)
+
+
+class Server:
+    """Each session, with its forks, has a connection of its own."""
+
+    def __init__(self, url: str, api_key: str | None) -> None:
+        key = os.environ.get("CLOCHE_API_KEY", "") if api_key is None else api_key
+        if not isinstance(url, str):
+            raise Error(f"url: expected text, not {type(url).__name__}")
+        if not (isinstance(key, str) and key and key.isascii() and key.isprintable()):
+            raise Error("api_key: give the server's key, here or in CLOCHE_API_KEY, as ASCII text")
+        self._url, self._key = url, key
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        connection = Connection(self._url, self._key)
+        token = connection.hold()
+        try:
+            yield connection
+        finally:
+            connection.release(token)
+
+    def open(self, options: Mapping[str, object]) -> RemoteSession:
+        params = session_params(options)
+        with self._connected() as connection:
+            return _start(connection, "open", params)
+
+    def restore(self, snapshot: Data, options: Mapping[str, object]) -> RemoteSession:
+        params = session_params(options) | {"snapshot": as_bytes(snapshot)}
+        with self._connected() as connection:
+            return _start(connection, "restore", params)
+
+    def run(
+        self,
+        code: str,
+        inputs: Mapping[str, object] | None,
+        options: Mapping[str, object],
+        on_output: OnOutput | None,
+        dispatcher: Dispatcher | None,
+    ) -> Result:
+        params = code_params(code, inputs) | session_params(options) | call_params({}, on_output)
+        with self._connected() as connection:
+            return to_result(Request(connection, "run_once", params, on_output, dispatcher).wait())

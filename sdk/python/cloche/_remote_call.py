@@ -1,0 +1,175 @@
+"""One request to a server, and what it asks of this process meanwhile: output and tools."""
+
+import contextlib
+import ctypes
+import errno
+import threading
+from collections.abc import Callable
+from queue import Empty
+from types import CoroutineType
+from typing import Any
+
+from ._errors import Error, ToolCancelled, failure_message, file_error
+from ._native import StopFlag
+from ._options import OnOutput
+from ._remote_socket import CANCEL, Connection, Message
+from ._tools import Dispatcher
+
+_TOOL_FAILED = -32000
+# How often a waiting thread looks at its stop flag, and lets Python handle signals.
+_POLL_SECONDS = 0.05
+
+
+def _raise_in(thread: int, exception: type[BaseException] | None) -> None:
+    """None withdraws an exception that has not been raised yet."""
+    raised = None if exception is None else ctypes.py_object(exception)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), raised)
+
+
+class ToolRun:
+    """Answers one `tool` request. The first of an answer and a cancellation counts."""
+
+    def __init__(self, connection: Connection, number: int, running: dict[int, "ToolRun"]) -> None:
+        self._connection, self._number, self._running = connection, number, running
+        self._lock = threading.Lock()
+        self._cancelled = False
+        self._on_cancel: Callable[[], object] | None = None
+        running[number] = self
+
+    def start(self, dispatcher: Dispatcher | None, params: Message) -> None:
+        # A thread of its own, so that a `ToolCancelled` that comes late can hit no other tool.
+        arguments = dispatcher, params
+        try:
+            threading.Thread(None, self._run, "cloche-tool", arguments, daemon=True).start()
+        except RuntimeError as problem:
+            self.reject(problem)
+
+    def _run(self, dispatcher: Dispatcher, params: Message) -> None:
+        thread = threading.get_ident()
+        with contextlib.suppress(ToolCancelled):
+            try:
+                try:
+                    self.on_cancel(lambda: _raise_in(thread, ToolCancelled))
+                    index = dispatcher.index_of(params["name"])
+                    result = dispatcher(index, params["arguments"], params["extra"])
+                finally:
+                    with self._lock:
+                        self._on_cancel = None
+                    _raise_in(thread, None)
+                if isinstance(result, CoroutineType):
+                    dispatcher.schedule(result, self)
+                else:
+                    self.resolve(result)
+            except BaseException as exception:
+                self.reject(exception)
+
+    def resolve(self, result: object) -> None:
+        try:
+            self._answer(result=result)
+        except Exception as problem:
+            self.reject(problem)
+
+    def reject(self, exception: BaseException) -> None:
+        # The detour replaces lone surrogates, which an error's message cannot hold.
+        text = failure_message(exception).encode(errors="replace").decode()
+        try:
+            self._answer(error={"code": _TOOL_FAILED, "message": text})
+        except Error as too_large:
+            self._answer(error={"code": _TOOL_FAILED, "message": str(too_large)})
+
+    def _answer(self, **outcome: object) -> None:
+        if not self._cancelled:
+            self._connection.send(id=self._number, **outcome)
+        self._running.pop(self._number, None)
+
+    def cancelled(self) -> bool:
+        return self._cancelled
+
+    def on_cancel(self, callback: Callable[[], object]) -> None:
+        with self._lock:
+            self._on_cancel = callback
+            if self._cancelled:
+                callback()
+
+    def cancel(self) -> None:
+        self._running.pop(self._number, None)
+        with self._lock:
+            self._cancelled = True
+            if self._on_cancel is not None:
+                self._on_cancel()
+
+
+class Request:
+    """Sends a request. `wait` then serves it on the caller's thread, as a local call does."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        method: str,
+        params: Message,
+        on_output: OnOutput | None = None,
+        dispatcher: Dispatcher | None = None,
+    ) -> None:
+        self._connection, self._method = connection, method
+        self._on_output, self._dispatcher = on_output, dispatcher
+        self._tools: dict[int, ToolRun] = {}
+        self._cancelled = False
+        self._response: Message | None = None
+        self._number, self._inbox = connection.request(method, params)
+
+    @property
+    def result(self) -> Any:
+        """None unless the request has succeeded."""
+        return self._response and self._response.get("result")
+
+    def wait(self, stop: StopFlag | None = None) -> Any:
+        """An exception of `on_output` or of a signal stops the request, and is then raised."""
+        try:
+            response = self._serve(stop)
+        except BaseException:
+            self._cancel()
+            self._on_output = None
+            self._serve(None)
+            raise
+        finally:
+            for tool in list(self._tools.values()):
+                tool.cancel()
+        if (error := response.get("error")) is None:
+            return self.result
+        code = getattr(errno, error.get("data", {}).get("errno", ""), None)
+        if code is not None and self._method.startswith("files."):
+            raise file_error(code, error["message"])
+        raise Error(error["message"])
+
+    def _cancel(self) -> None:
+        if not self._cancelled:
+            self._cancelled = True
+            self._connection.send(method=CANCEL, params={"id": self._number})
+
+    def _serve(self, stop: StopFlag | None) -> Message:
+        while self._response is None:
+            if stop is not None and stop.is_set():
+                self._cancel()
+            try:
+                message = self._inbox.get(timeout=_POLL_SECONDS)
+            except Empty:
+                if self._connection.has_answered(self._number) and self._inbox.empty():
+                    # A signal's exception came between taking the response and keeping it.
+                    self._response = {}
+                continue
+            self._take(message)
+        return self._response
+
+    def _take(self, message: Message) -> None:
+        method, params = message.get("method"), message.get("params", {})
+        if method is None:
+            self._response = message
+        elif method == "tool":
+            ToolRun(self._connection, message["id"], self._tools).start(self._dispatcher, params)
+        elif method == "output":
+            if "id" in message:
+                self._connection.send(id=message["id"], result=None)
+            if self._on_output is not None:
+                self._on_output(params["stream"], params["text"])
+        elif method == CANCEL and (tool := self._tools.get(params["id"])):
+            tool.cancel()

@@ -1,0 +1,52 @@
+// A `cloche rpc` process on this machine.
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import type { Socket } from "node:net";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+import { ClocheError } from "./errors.js";
+import type { Receiver, Transport } from "./transport.js";
+
+const MAX_LINE_BYTES = 256 * 2 ** 20;
+const KEPT_STDERR = 2000;
+
+function findProgram(): string {
+  const bundled = fileURLToPath(new URL("../runtime/bin/cloche", import.meta.url));
+  return process.env.CLOCHE_PROGRAM || (existsSync(bundled) ? bundled : "cloche");
+}
+
+export function startChild({ onMessage, onEnd }: Receiver): Transport {
+  // Detached, so that Ctrl-C is this program's to handle. The server ends when its input does.
+  const child = spawn(findProgram(), ["rpc"], { detached: true });
+  let stderr = "";
+  child.on("error", (error) => {
+    onEnd(`cannot start Cloche (${error.message}); name its program in CLOCHE_PROGRAM`);
+  });
+  child.on("close", (status, signal) => {
+    const how = signal ? `was killed by ${signal}` : `exited with status ${status}`;
+    onEnd(`the Cloche server ${how}, and its sessions are gone\n${stderr}`.trim());
+  });
+  child.stdin.on("error", () => {}); // "close" follows, and knows more.
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    stderr = (stderr + text).slice(-KEPT_STDERR);
+  });
+  createInterface({ input: child.stdout }).on("line", onMessage);
+
+  const pipes = [child.stdin, child.stdout, child.stderr] as unknown as Socket[];
+  return {
+    send(message) {
+      if (message.length > MAX_LINE_BYTES) {
+        throw new ClocheError("the message is larger than 256 MiB");
+      }
+      child.stdin.write(Buffer.concat([message, Buffer.from("\n")]));
+    },
+    hold(held) {
+      for (const handle of [child, ...pipes]) {
+        if (held) handle.ref();
+        else handle.unref();
+      }
+    },
+    end: () => child.stdin.end(),
+  };
+}

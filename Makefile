@@ -3,11 +3,10 @@
 VENV := .venv/.installed
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
-FUZZ_SECONDS ?= 10
 TEST_CACHE := $(or $(CLOCHE_BUILD_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cloche-build)/jail
 SANITIZED_TESTS := $(addprefix tests/test_,cli.py store.py mounts.py http_policy.py)
 
-.PHONY: build run test wheel npm-package bench regrtest lint format sanitize setup setup-checks clean
+.PHONY: build run test wheel npm-package bench regrtest lint format sanitize tsan fuzz soak setup setup-checks clean
 
 # The path in the .pth is relative, so checkouts that share one .venv each find their own build.
 build: build/build.ninja sdk/typescript/dist/index.js
@@ -43,16 +42,26 @@ lint: setup-checks build
 	$(PYTHON) tools/lint.py
 
 # The sanitized host uses the ordinary worker, whose wall would forbid a sanitizer's system calls.
-sanitize: export CLOCHE_RUNTIME_DIR := $(CURDIR)/build/libexec/cloche
+sanitize tsan: export CLOCHE_RUNTIME_DIR := $(CURDIR)/build/libexec/cloche
 sanitize: setup-checks build
 	cmake --preset sanitize
 	cmake --build --preset sanitize --parallel $(JOBS)
 	build/sanitize/bin/cloche-tests --gtest_brief=1
 	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest -m 'not slow' $(SANITIZED_TESTS)
-	for fuzzer in build/sanitize/bin/fuzz-*; do \
-	  $$fuzzer -seed=1 -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_funcs=0 \
-	    -artifact_prefix=build/sanitize/ || exit 1; \
-	done
+	tools/fuzz.sh $(or $(FUZZ_SECONDS),10) -seed=1
+
+tsan: setup-checks build
+	cmake --preset tsan
+	cmake --build --preset tsan --parallel $(JOBS)
+	TSAN_OPTIONS=halt_on_error=1 build/tsan/bin/cloche-thread-tests --gtest_brief=1
+
+fuzz: setup-checks $(VENV)
+	cmake --preset sanitize
+	cmake --build --preset sanitize --parallel $(JOBS)
+	tools/fuzz.sh $(or $(FUZZ_SECONDS),600)
+
+soak: build
+	$(PYTHON) tests/soak.py
 
 format: setup-checks $(VENV)
 	$(PYTHON) tools/lint.py --format

@@ -1,0 +1,52 @@
+// What an upstream MCP server sends: events, header values, and tools with their schemas.
+#include "base/json.h"
+#include "base/text.h"
+#include "doors/mcp/event_stream.h"
+#include "doors/mcp/headers.h"
+#include "doors/mcp/protocol.h"
+#include "session/describe.h"
+#include "support.h"
+
+namespace cloche::fuzz {
+namespace {
+
+std::string events_in(std::string_view input, bool in_pieces) {
+  std::string heard;
+  mcp::EventStream stream([&](std::string_view event) { heard += cat(event, '\0'); });
+  while (!input.empty()) {
+    stream.take(in_pieces ? take_piece(input) : std::exchange(input, {}));
+  }
+  return cat(heard, stream.last_id(), stream.retry().count());
+}
+
+void check_tool(const Value& listed) {
+  const Tool tool{.name = cat(listed["name"].text("tool")),
+                  .group = cat(listed["group"].text()),
+                  .description = cat(listed["description"].text()),
+                  .schema = listed["inputSchema"],
+                  .result_schema = listed["outputSchema"]};
+  for (const Language language : {Language::kPython, Language::kTypeScript}) {
+    require(is_utf8(describe_tools({tool}, language)));
+  }
+  if (const auto marks = mcp::find_header_marks(tool.schema)) {
+    for (const Header& header : mcp::mirror_arguments(*marks, listed["arguments"])) {
+      require(is_token(header.name) && is_header_value(header.value));
+    }
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view input = text_of(data, size);
+  require(events_in(input, true) == events_in(input, false));
+  mcp::decode_header_value(input);
+  require(mcp::decode_header_value(mcp::encode_header_value(input)) == input);
+  require(is_utf8(mcp::shorten(input, 200)));
+  if (const auto listed = parse_json(input)) {
+    check_tool(*listed);
+  }
+  return 0;
+}
+
+}  // namespace cloche::fuzz

@@ -11,6 +11,7 @@
 #include "session/computer/paths.h"
 #include "session/computer/watches.h"
 #include "session/grants.h"
+#include "tiers/machine/packing.h"
 #include "tiers/native/network.h"
 #include "wire/value_codec.h"
 
@@ -100,12 +101,8 @@ class NativeComputer final : public ComputerWithFiles {
       return Error{"the jail tier saves files alone; the gvisor and vm tiers save memory too",
                    ENOTSUP};
     }
-    const std::lock_guard one_at_a_time(saving_);
-    // So the files are those of one instant, and a restored guest waits until it is taken over.
-    CLOCHE_TRY(set_frozen(true));
     std::string bytes = snapshot_header(options_.tier, memory);
     const Expected<void> saved = append_content(bytes);
-    CLOCHE_TRY(set_frozen(false));
     if (!saved) {
       return Error{"cannot save the sandbox: " + saved.error().message, saved.error().system_code};
     }
@@ -140,11 +137,23 @@ class NativeComputer final : public ComputerWithFiles {
     return {};
   }
 
+  /// So the files are those of one instant, and a restored machine waits until it is taken over.
+  template <typename Save>
+  std::invoke_result_t<Save> while_frozen(const Save& save) {
+    const std::lock_guard one_at_a_time(saving_);
+    CLOCHE_TRY(set_frozen(true));
+    auto saved = save();
+    CLOCHE_TRY(set_frozen(false));
+    return saved;
+  }
+
   Expected<void> append_content(std::string& bytes) {
     if (options_.tier == Tier::kJail) {
-      return append_archive(*this, bytes);
+      return while_frozen([&] { return append_archive(*this, bytes); });
     }
-    bytes += CLOCHE_TAKE(save_machine(link_, options_));
+    const auto saved = CLOCHE_TAKE(while_frozen([&] { return save_machine(link_); }));
+    std::string packed = CLOCHE_TAKE(pack_machine(*saved, options_));
+    bytes = std::move(packed.insert(0, bytes));
     return {};
   }
 

@@ -2,6 +2,8 @@
 
 #include "base/errors.h"
 #include "tiers/jail/jail_sandbox.h"
+#include "tiers/machine/machine_sandbox.h"
+#include "tiers/machine/packing.h"
 #include "tiers/native/programs.h"
 
 namespace cloche::computer {
@@ -34,17 +36,30 @@ Expected<NativeGuest> start_jail(const Options& options) {
                      list_kernels(command_for)};
 }
 
-}  // namespace
-
-Expected<NativeGuest> NativeGuest::start(const Options& options, const SavedComputer* /*from*/) {
-  if (options.tier != Tier::kJail) {
-    return Error{cat("the ", name_of(options.tier), " tier cannot be served yet"), ENOTSUP};
+Expected<NativeGuest> start_machine(const Options& options, const SavedComputer* from) {
+  std::shared_ptr<const SavedMachine> saved;
+  if (from != nullptr) {
+    saved = CLOCHE_TAKE(unpack_machine(from->content, options));
   }
-  return start_jail(options);
+  auto machine = CLOCHE_TAKE(MachineSandbox::start(options, saved.get()));
+  auto kernels = list_kernels([&](Language language) { return machine->kernel_command(language); });
+  return NativeGuest{std::move(machine), {}, std::move(kernels)};
 }
 
-Expected<std::string> save_machine(AgentLink& /*link*/, const Options& options) {
-  return Error{cat("the ", name_of(options.tier), " tier cannot be served yet"), ENOTSUP};
+}  // namespace
+
+Expected<NativeGuest> NativeGuest::start(const Options& options, const SavedComputer* from) {
+  return is_machine_tier(options.tier) ? start_machine(options, from) : start_jail(options);
+}
+
+Expected<std::shared_ptr<const SavedMachine>> save_machine(AgentLink& link) {
+  std::shared_ptr<const SavedMachine> saved;
+  CLOCHE_TRY(
+      link.use_sandbox([&](Sandbox& sandbox, const AgentLink::Unread& unread) -> Expected<void> {
+        saved = CLOCHE_TAKE(dynamic_cast<MachineSandbox&>(sandbox).save(unread));
+        return {};
+      }));
+  return saved;
 }
 
 }  // namespace cloche::computer

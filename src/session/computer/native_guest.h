@@ -6,6 +6,7 @@
 
 #include "session/computer/agent_link.h"
 #include "session/computer/saved_computer.h"
+#include "tiers/machine/machine.h"
 #include "tiers/native/environment.h"
 
 namespace cloche::computer {
@@ -21,7 +22,7 @@ struct NativeGuest {
   std::map<Language, Expected<Value>> kernels = {};
 };
 
-/// The content of a `SavedComputer`, for the guest of `link`, which is a machine.
-Expected<std::string> save_machine(AgentLink& link, const Options& options);
+/// The guest of `link` is a machine. It goes on afterwards.
+Expected<std::shared_ptr<const SavedMachine>> save_machine(AgentLink& link);
 
 }  // namespace cloche::computer

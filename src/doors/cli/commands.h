@@ -5,6 +5,7 @@
 namespace cloche::cli {
 
 Subcommand mcp_command();
+Subcommand serve_command();
 Subcommand rpc_command();
 Subcommand run_command();
 Subcommand repl_command();

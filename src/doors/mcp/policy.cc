@@ -20,7 +20,7 @@ Expected<void> check_hidden_from_guests(const Options& options, std::string_view
     const std::string shown = folder_of(mount.host);
     if (!shown.empty() && (store.starts_with(shown) || shown.starts_with(store))) {
       return fail("the mount ", quote(mount.host), " would let code reach the stored sessions in ",
-                   quote(store), "; choose a --state-dir outside it");
+                  quote(store), "; choose a --state-dir outside it");
     }
   }
   return {};

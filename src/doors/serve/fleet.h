@@ -1,0 +1,57 @@
+// All of a server's E2B sandboxes and snapshots.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "doors/serve/instance.h"
+
+namespace cloche::serve {
+
+/// Any thread may call any method, and none waits for another sandbox than its own.
+class Fleet {
+ public:
+  /// Takes in what is on the shelf.
+  explicit Fleet(Commons commons);
+  ~Fleet() { close(); }
+
+  /// Starts from a snapshot's `content`, unless that is empty.
+  Expected<std::shared_ptr<Instance>> create(Record record, std::string_view content);
+  /// Status 404 if there is none.
+  Expected<std::shared_ptr<Instance>> find(std::string_view id) const;
+  std::vector<std::shared_ptr<Instance>> instances() const;
+
+  /// Replaces one of the same id.
+  Expected<void> add_snapshot(const Record& record, std::string_view content);
+  std::optional<Shelf::Item> find_snapshot(const std::string& id) const;
+  Expected<std::string> content_of(const Shelf::Item& snapshot) const {
+    return commons_.shelf.content(snapshot.key);
+  }
+  std::vector<Record> snapshots() const;
+  bool remove_snapshot(const std::string& id);
+
+  /// Has each sandbox that needs it tended, on other threads. Call it several times a second.
+  void tend();
+  /// Retires every sandbox, and waits for that. None can be created afterwards.
+  void close();
+
+ private:
+  /// Needs the lock. False if no thread can be had.
+  bool in_background(const std::shared_ptr<Instance>& instance, void (Instance::*work)());
+
+  const Commons commons_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Instance>, std::less<>> instances_;
+  std::map<std::string, Shelf::Item> snapshots_;
+  /// Those that a background thread works on.
+  std::multiset<const Instance*> busy_;
+  std::condition_variable work_ended_;
+  bool closed_ = false;
+};
+
+}  // namespace cloche::serve

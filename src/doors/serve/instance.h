@@ -1,0 +1,121 @@
+// One of E2B's sandboxes through its life: running, paused, running again, and ended.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/spin.h"
+#include "doors/e2b/inside.h"
+#include "doors/serve/capacity.h"
+#include "doors/serve/shelf.h"
+
+namespace cloche::serve {
+
+/// What all of a server's sandboxes share. It outlives them.
+struct Commons {
+  const Policy& policy;
+  Capacity& capacity;
+  Shelf& shelf;
+};
+
+/// Any thread may call any method. Changes of state take turns. Errors are refusals: 404 once the
+/// sandbox has ended, and 409 if it is paused and must not be.
+class Instance : public std::enable_shared_from_this<Instance> {
+ public:
+  struct Sample {
+    Moment moment = 0;
+    double cpu_percent = 0;
+    ComputerUsage usage;
+  };
+  struct Resumption {
+    std::uint32_t timeout = 0;
+    /// False: a paused sandbox starts afresh, with its files.
+    bool memory = true;
+    std::optional<std::uint64_t> memory_limit = {};
+  };
+
+  /// Starts from a snapshot's `content`, unless that is empty.
+  static Expected<std::shared_ptr<Instance>> start(Commons commons, Record record,
+                                                   std::string_view content);
+  /// One that is paused.
+  Instance(Commons commons, Shelf::Item item)
+      : commons_(commons), record_(std::move(item.record)), key_(std::move(item.key)) {}
+
+  Record record() const;
+  /// Runs `look` with the record locked, which spares a copy.
+  template <typename Look>
+  auto peek(const Look& look) const {
+    const std::lock_guard lock(mutex_);
+    return look(record_);
+  }
+  bool has_ended() const;
+
+  /// The way in, for one request, during which the sandbox is not idle. It resumes if it may.
+  Expected<std::shared_ptr<e2b::Inside>> enter();
+
+  /// Resumes it, or else puts off its end. True if it was paused.
+  Expected<bool> connect(const Resumption& how);
+  Expected<void> set_timeout(std::uint32_t seconds, bool may_shorten);
+  Expected<void> set_retention(std::optional<std::uint32_t> seconds);
+  Expected<void> set_network(NetworkWish network);
+  Expected<void> pause(bool memory);
+  /// The content of a snapshot. The sandbox goes on.
+  Expected<std::string> capture(bool memory);
+  /// `reason` is for the log.
+  void end(std::string_view reason);
+  /// The recent ones, oldest first.
+  std::deque<Sample> samples();
+
+  /// Whether `tend` has work, and whether that is more than a sample. They never wait.
+  bool needs_tending() const;
+  bool is_overdue() const;
+  /// Takes a sample, and ends or pauses a sandbox whose time is up.
+  void tend();
+  /// For a server that stops: what is set to pause does so, and what is paused stays.
+  void retire();
+
+ private:
+  struct Running {
+    std::shared_ptr<void> reservation;
+    std::shared_ptr<Computer> computer;
+    std::shared_ptr<e2b::Inside> inside;
+  };
+
+  Error gone() const;
+  /// Needs `mutex_`. Empty while it is to stay as it is.
+  std::string_view reason_to_leave() const;
+  void take_sample(Duration unless_within);
+
+  // These need the turn.
+  Expected<Running> running() const;
+  Expected<void> boot(Record record, std::string_view content, const Resumption& how);
+  Expected<void> resume(const Resumption& how);
+  void close_to_visits(bool closed);
+  Expected<void> shelve(bool memory);
+  Expected<void> amend(const Record& record);
+  void leave(std::string_view reason);
+  void discard(std::string_view reason);
+
+  const Commons commons_;
+  /// Held through a change of state, which may take long. It comes before `mutex_`.
+  std::mutex turn_;
+  /// Guards the rest, and is never held for long. To change `record_` or `running_` takes
+  /// both, and `key_` goes by the turn alone.
+  mutable std::mutex mutex_;
+  Record record_;
+  /// On the shelf, while it is paused.
+  std::string key_;
+  Running running_;
+  /// While its state is saved for good, requests wait for the turn.
+  bool closed_to_visits_ = false;
+  bool ended_ = false;
+  std::size_t visits_ = 0;
+  Clock::time_point last_active_, last_sampled_;
+  Duration cpu_at_last_sample_{};
+  std::deque<Sample> samples_;
+};
+
+}  // namespace cloche::serve

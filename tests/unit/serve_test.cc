@@ -1,0 +1,56 @@
+// The rules of `cloche serve` that are pure functions. No packet is sent.
+#include <gmock/gmock.h>
+
+#include "doors/serve/json_api.h"
+#include "doors/serve/network.h"
+
+namespace cloche::serve {
+namespace {
+
+using Hosts = std::vector<std::string>;
+
+Hosts kept(const Hosts& granted, const NetworkWish& wish) {
+  const auto hosts = wish.narrow(granted);
+  return hosts ? *hosts : Hosts{cat("status ", status_of(hosts.error()))};
+}
+
+TEST(NetworkWish, KeepsWhatBothSidesAllow) {
+  const Hosts granted{"*.example.com:443", "example.org", "@pip"};
+  EXPECT_EQ(kept(granted, {}), granted);
+  EXPECT_EQ(kept(granted, {.allow = {"0.0.0.0/0"}}), granted);
+  EXPECT_EQ(kept(granted, {.internet = false}), Hosts{});
+  EXPECT_EQ(kept(granted, {.deny = {"0.0.0.0/0"}}), Hosts{});
+  EXPECT_EQ(kept(granted, {.allow = {"API.example.com", "*.eu.example.com", "example.org:80"}}),
+            (Hosts{"api.example.com:443", "*.eu.example.com:443", "example.org:80"}));
+  EXPECT_EQ(kept(granted, {.internet = false, .allow = {"@pip"}}), Hosts{"@pip"});
+  EXPECT_EQ(kept({"10.0.0.5:80"}, {.allow = {"10.0.0.5/32"}}), Hosts{"10.0.0.5:80"});
+}
+
+TEST(NetworkWish, NeverWidens) {
+  for (const char* wish : {"*", "*.com", "example.com", "a.example.com:80", "*.example.org"}) {
+    EXPECT_EQ(kept({"*.example.com:443", "example.org"}, {.allow = {wish}}), Hosts{"status 403"});
+  }
+  for (const char* wish : {"127.0.0.1", "10.0.0.5:80", "[::1]", "::ffff:10.0.0.5", "@npm"}) {
+    EXPECT_EQ(kept({"*"}, {.allow = {wish}}), Hosts{"status 403"}) << wish;
+  }
+  EXPECT_EQ(kept({}, {.internet = true, .allow = {"0.0.0.0/0"}}), Hosts{});
+}
+
+TEST(NetworkWish, RefusesWhatItCannotEnforce) {
+  EXPECT_EQ(kept({"*"}, {.deny = {"192.0.2.1"}}), Hosts{"status 501"});
+  EXPECT_EQ(kept({"*"}, {.allow = {"192.0.2.0/24"}}), Hosts{"status 400"});
+  EXPECT_EQ(kept({}, {.deny = {"192.0.2.1"}}), Hosts{});
+}
+
+TEST(Moment, ReadsOffsetsAndFractions) {
+  EXPECT_EQ(describe_moment(86'400'007), "1970-01-02T00:00:00.007Z");
+  EXPECT_EQ(parse_moment("1970-01-02T00:00:00.007Z"), 86'400'007U);
+  EXPECT_EQ(parse_moment("1970-01-02T01:30:00.007999+01:30"), 86'400'007U);
+  EXPECT_EQ(parse_moment("1900-01-01T00:00:00Z"), 0U);
+  for (const char* text : {"", "1970-01-02", "1970-01-02T00:00:00", "1970-01-02T00:00:00Z."}) {
+    EXPECT_EQ(parse_moment(text), std::nullopt) << text;
+  }
+}
+
+}  // namespace
+}  // namespace cloche::serve

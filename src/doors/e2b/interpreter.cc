@@ -9,7 +9,7 @@ namespace {
 
 Expected<Language> language_from(const Value& field) {
   const std::string name = lowercase(CLOCHE_TAKE(text_from(field, "language")));
-  const Expected<Language> language = parse_language(name.empty() ? "python" : name);
+  Expected<Language> language = parse_language(name.empty() ? "python" : name);
   if (!language) {
     return invalid(cat("there is no interpreter for ", quote(name),
                        ": use python, javascript, typescript or bash"));

@@ -1,27 +1,21 @@
-"""Print a Markdown table of each figure, its target, and whether that is met."""
+"""Print each figure, its target, and whether that is met.
+
+With no topic, measure all of them, and rewrite the figures and the chart of docs/benchmarks.md.
+"""
 
 import argparse
 import os
 import platform
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+import time
 from pathlib import Path
 
 import cloche
 
-from . import calls, jail, javascript, limits, monty, snapshots, start
-from .figures import Figure
-
-TOPICS: dict[str, Callable[[], Iterator[Figure]]] = {
-    "start": start.measure,
-    "limits": limits.measure,
-    "calls": calls.measure,
-    "javascript": javascript.measure,
-    "snapshots": snapshots.measure,
-    "jail": jail.measure,
-    "monty": monty.measure,
-}
+from .figures import Comparison, Figure
+from .page import PAGE, markdown, publish
+from .topics import TOPICS, findings
 
 
 def describe_machine() -> str:
@@ -35,34 +29,30 @@ def describe_machine() -> str:
     )
 
 
-def print_topic(topic: str) -> bool:
-    """Returns whether all of it could be measured. One that cannot does not stop the others."""
-    try:
-        for figure in TOPICS[topic]():
-            verdict = {True: "met", False: "**missed**", None: ""}[figure.met]
-            cells = topic, figure.name, figure.shown, figure.target, verdict
-            print(f"| {' | '.join(cells)} |", flush=True)
-    except Exception as error:
-        print(f"| {topic} | not measured | | | **failed** |", flush=True)
-        print(f"{topic}: {type(error).__name__}: {error}", file=sys.stderr)
-        return False
-    finally:
-        cloche.release_idle_workers()
-    return True
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of: {', '.join(TOPICS)}")
-    topics = parser.parse_args().topics or list(TOPICS)
-    if unknown := [topic for topic in topics if topic not in TOPICS]:
+    chosen = parser.parse_args().topics
+    if unknown := [topic for topic in chosen if topic not in TOPICS]:
         parser.error(f"there is no topic {unknown[0]!r}; there are {', '.join(TOPICS)}")
-    print(describe_machine(), end="\n\n")
-    print("| Topic | Figure | Measured | Target | |\n|---|---|---|---|---|", flush=True)
+    machine, start = describe_machine(), time.monotonic()
+    comparison = None
+    figures: list[tuple[str, Figure]] = []
     with tempfile.TemporaryDirectory() as state:
         os.environ["XDG_STATE_HOME"] = state
-        measured = [print_topic(topic) for topic in topics]
-    return 0 if all(measured) else 1
+        for topic in chosen or TOPICS:
+            print(f"Measuring {topic}, from {time.monotonic() - start:.0f} s", file=sys.stderr)
+            for finding in findings(topic):
+                if isinstance(finding, Comparison):
+                    comparison = finding
+                else:
+                    figures.append((topic, finding))
+    text = markdown(f"{machine} It took {time.monotonic() - start:.0f} s.", comparison, figures)
+    print(text)
+    if comparison and not chosen:
+        publish(text, comparison)
+        print(f"Wrote {PAGE} and its chart", file=sys.stderr)
+    return int(any(figure.failed for _, figure in figures))
 
 
 if __name__ == "__main__":

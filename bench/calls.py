@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import cloche
 
-from .figures import Figure, duration, relative, time_within
-from .host import cloche_sandbox
+from .figures import Figure, relative, time_within
 from .timing import time_each
+from .workloads import TOOL_CALLS, WORK, check, step
 
 ECHO = "import socket\ns = socket.socket(fileno=0)\nwhile data := s.recv(1): s.send(data)"
 
@@ -48,10 +48,11 @@ def time_interrupt(session: cloche.Session) -> float:
 
 def measure() -> Iterator[Figure]:
     trip = time_round_trip()
-    with cloche_sandbox() as sandbox:
-        yield relative("fresh sandbox, `1+1`", sandbox.time_fresh(), "socket round trip", trip, 12)
-        yield Figure("cell, `1+1`", duration(sandbox.time_cell()))
-        yield relative("tool call", sandbox.time_tool_call(), "socket round trip", trip, 2)
-    with cloche.Session() as session:
+    fresh = time_each(lambda: check(cloche.run("1+1").value, 2), batch=200)
+    yield relative("fresh sandbox, `1+1`", fresh, "socket round trip", trip, 12)
+    with cloche.Session(tools=[step]) as session:
+        code, right = WORK["python"].tool_loop
+        loop = time_each(lambda: check(session.run(code).value, right), batch=3)
+        yield relative("tool call", loop / TOOL_CALLS, "socket round trip", trip, 2)
         median = statistics.median(time_interrupt(session) for _ in range(31))
     yield time_within("interrupt, median", median, 0.01)

@@ -1,15 +1,12 @@
 """The programs and processes of this machine."""
 
 import contextlib
-import hashlib
+import os
+import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-
-import cloche
-
-from .workloads import Sandbox, step
 
 ROOT = Path(__file__).resolve().parent.parent
 CLOCHE = ROOT / "build" / "bin" / "cloche"
@@ -31,39 +28,30 @@ def printing_one(*command: str | Path) -> Callable[[], None]:
     return run
 
 
-def peer_python(name: str) -> Path:
-    """The Python of an environment that holds bench/peers/NAME.txt, made on first use."""
-    requirements = ROOT / "bench" / "peers" / f"{name}.txt"
-    ask = [sys.executable, "-c", "import provide; print(provide.cache_root())"]
-    cache = Path(subprocess.check_output(ask, cwd=ROOT / "tools", text=True).rstrip("\n"))
-    key = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:16]
-    folder = cache / f"bench-{name}-{key}"
-    python = folder / "bin" / "python"
-    if not (stamp := folder / ".installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-        pip = [sys.executable, "-m", "pip", "--python", str(python), "install", "--quiet"]
-        subprocess.run(
-            [*pip, "--require-hashes", "-r", requirements], check=True, stdout=sys.stderr
-        )
-        stamp.touch()
-    return python
-
-
-def children() -> list[int]:
-    lists = Path("/proc/self/task").glob("*/children")
-    return [int(pid) for each in lists for pid in each.read_text().split()]
-
-
-def memory_of(pid: int, field: str) -> int:
-    """A line of the process's smaps_rollup, in bytes."""
+def children(parent: int | str = "self") -> list[int]:
+    found: list[int] = []
     with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-        for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines():
+        for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+            with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+                found += map(int, listing.read_text().split())
+    return found
+
+
+def family(pid: int) -> list[int]:
+    """The process and all its descendants."""
+    return [pid, *(member for child in children(pid) for member in family(child))]
+
+
+def kill_family(pid: int) -> None:
+    for member in family(pid):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(member, signal.SIGKILL)
+
+
+def memory_of(pid: int, field: str, file: str = "smaps_rollup") -> int:
+    """A line of one of the process's files in /proc, in bytes."""
+    with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+        for line in Path(f"/proc/{pid}/{file}").read_text().splitlines():
             if line.startswith(f"{field}:"):
                 return int(line.split()[1]) * 1024
     return 0
-
-
-@contextlib.contextmanager
-def cloche_sandbox() -> Iterator[Sandbox]:
-    with cloche.Session(tools=[step]) as session:
-        yield Sandbox(lambda code: cloche.run(code).value, lambda code: session.run(code).value)

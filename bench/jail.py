@@ -10,7 +10,8 @@ from pathlib import Path
 import cloche
 
 from .figures import Figure, duration, relative
-from .host import CLOCHE, ROOT, peer_python
+from .host import CLOCHE, ROOT
+from .install import peer_python
 from .timing import time_in_turns
 
 FIRST_CELL = "import pandas as pd\nint(pd.DataFrame({'a': [1, 2, 3]}).a.sum())"

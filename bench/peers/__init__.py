@@ -1,1 +1,1 @@
-"""Programs that time other sandboxes, each in a process of its own."""
+"""A driver for each contender, which runs in a process and an environment of its own."""

@@ -1,20 +1,62 @@
-// Prints the seconds that a fresh, bare sandbox takes for `1+1`, by the method of bench/timing.py.
-import { getQuickJS } from "quickjs-emscripten";
+// quickjs-emscripten: its synchronous release build, which is loaded once.
+import { getQuickJS, shouldInterruptAfterDeadline } from "quickjs-emscripten";
 
-const BATCH = 200;
-const BATCHES = 15;
+import { CONSOLE, expectStop, serve, type Session, step, STOP_AFTER_MS } from "./driver.js";
+
 const quickjs = await getQuickJS();
 
-function timeBatch(): number {
-  const start = performance.now();
-  for (let i = 0; i < BATCH; i++) {
-    // This makes a runtime and a context, and disposes of them.
-    if (quickjs.evalCode("1+1") !== 2) throw new Error("1+1 is not 2");
+class QuickJsSession implements Session {
+  readonly context = quickjs.newContext();
+
+  constructor() {
+    const { context } = this;
+    context
+      .newFunction("step", (n) => context.newNumber(step(context.getNumber(n))))
+      .consume((tool) => context.setProp(context.global, "step", tool));
   }
-  return (performance.now() - start) / 1000 / BATCH;
+
+  cell(code: string): unknown {
+    const { context } = this;
+    return context.unwrapResult(context.evalCode(code)).consume((value) => context.dump(value));
+  }
+
+  echo(text: string): unknown {
+    const { context } = this;
+    context.newString(text).consume((value) => context.setProp(context.global, "text", value));
+    return this.cell("text");
+  }
+
+  async prepareSpin(): Promise<() => void> {
+    return () => {
+      const { runtime } = this.context;
+      const deadline = performance.now() + STOP_AFTER_MS;
+      runtime.setInterruptHandler(() => performance.now() >= deadline);
+      expectStop(() => this.cell("for (;;) {}"), /interrupted/);
+      runtime.removeInterruptHandler();
+    };
+  }
+
+  close(): void {
+    this.context.dispose();
+  }
 }
 
-// V8 compiles wasm in tiers, so it needs longer to reach its best.
-Array.from({ length: BATCHES }, timeBatch);
-const times = Array.from({ length: BATCHES }, timeBatch).sort((a, b) => a - b);
-console.log(times[BATCHES >> 1]);
+await serve({
+  package: "quickjs-emscripten",
+  open: () => new QuickJsSession(),
+  // This makes a runtime and a context, and disposes of them.
+  fresh: (code) => quickjs.evalCode(code),
+  output(program) {
+    const session = new QuickJsSession();
+    const { runtime } = session.context;
+    try {
+      runtime.setInterruptHandler(shouldInterruptAfterDeadline(Date.now() + 10_000));
+      session.cell(CONSOLE);
+      session.cell(program);
+      runtime.executePendingJobs().dispose();
+      return String(session.cell("printed"));
+    } finally {
+      session.close();
+    }
+  },
+});

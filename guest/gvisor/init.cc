@@ -97,6 +97,19 @@ Expected<void> build_root(std::string_view disk) {
   return show_at(cat(kCopies, "/kernels"), cat(kRoot, kGuestKernels));
 }
 
+/// See stat_flags.cc.
+Expected<void> make_up_for_old_stat() {
+  if (struct stat status{}; ::fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) == 0) {
+    return {};
+  }
+  const std::string library = cat("/opt/cloche/", kStatLibrary);
+  CLOCHE_TRY(show_at(cat(kCopies, '/', kStatLibrary), cat(kRoot, library)));
+  const std::string list = cat(kRoot, "/etc/ld.so.preload");
+  const Fd file = CLOCHE_TAKE(open_file(list, O_WRONLY | O_CREAT | O_APPEND));
+  ::fchmod(file.get(), 0644);
+  return write_all(file.get(), cat('\n', library, '\n'));
+}
+
 /// The guest's limit counts neither this process nor the agent. Unlike RLIMIT_NPROC, a cgroup holds
 /// for root, and for all users together.
 Expected<void> limit_processes(std::string_view processes) {
@@ -107,7 +120,8 @@ Expected<void> limit_processes(std::string_view processes) {
   return write_setting(group + "/cgroup.procs", cat(::getpid()));
 }
 
-/// The folders and files that the caller has granted. This process works in `kGrants`.
+/// The folders and files that the caller has granted. This process works in the root that it
+/// started in, and so still reaches their sources.
 class Mounts {
  public:
   Expected<void> change_to(const Value::List& wanted) {
@@ -124,7 +138,7 @@ class Mounts {
     for (const Value& grant : std::span(wanted).subspan(mounted_.size())) {
       const std::string path = grant.items().at(1).get<Value::Bytes>()->data;
       const bool absent = ::access(path.c_str(), F_OK) != 0;
-      CLOCHE_TRY(show_at(std::string(grant.items().at(0).text()), path));
+      CLOCHE_TRY(show_at(cat('.', grant.items().at(0).text()), path));
       mounted_.push_back({grant, path, absent});
     }
     return {};
@@ -179,9 +193,10 @@ Expected<void> run(std::span<char*> arguments) {
     return errno_error("cannot take the agent's channel");
   }
   CLOCHE_TRY(build_root(arguments[1]));
+  CLOCHE_TRY(make_up_for_old_stat());
   CLOCHE_TRY(limit_processes(arguments[2]));
   const Fd agent = CLOCHE_TAKE(open_file(cat(kCopies, '/', kAgent), O_RDONLY));
-  if (::chdir(std::string(kGrants).c_str()) != 0 || ::chroot(std::string(kRoot).c_str()) != 0) {
+  if (::chroot(std::string(kRoot).c_str()) != 0) {
     return errno_error("cannot enter the guest's root");
   }
 

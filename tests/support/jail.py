@@ -23,6 +23,11 @@ import provide
 CACHE = provide.cache_root() / "jail"
 DATA_PACKAGES = ["pandas==2.3.3", "matplotlib==3.10.7"]
 UNUSED_ID = 54321
+NATIVE_PROGRAMS = [
+    f"cloche-{name}"
+    for name in ("jail", "agent", "proxy", "gvisor", "gvisor-init", "gvisor-stat.so")
+]
+IMAGE_FOLDERS = ["images", "unpacked-images"]
 
 
 @functools.cache
@@ -104,13 +109,30 @@ def installation_for_all():
         (prefix / "bin").mkdir()
         shutil.copy(CLOCHE, prefix / "bin")
         shutil.copytree(runtime / "kernels", prefix / "libexec/cloche/kernels")
-        for program in ("cloche-jail", "cloche-agent", "cloche-proxy"):
+        for program in NATIVE_PROGRAMS:
             shutil.copy(runtime / program, prefix / "libexec/cloche")
         (prefix / "cache").mkdir()
         subprocess.run(["cp", "-a", CACHE / "kernels", prefix / "cache"], check=True)
         if os.geteuid() == 0:
-            os.chown(prefix / "cache/kernels", UNUSED_ID, UNUSED_ID)
+            for folder in ("cache", "cache/kernels"):
+                os.chown(prefix / folder, UNUSED_ID, UNUSED_ID)
         yield prefix
+
+
+def share_images(user):
+    """Gives `user` the images that the suite has built and unpacked, as hard links if it can."""
+    cache = Path(user.env["CLOCHE_CACHE_DIR"])
+    for name in IMAGE_FOLDERS:
+        if (cache / name).exists():
+            continue
+        (cache / name).mkdir()
+        os.chown(cache / name, user.uid, -1)
+        for path in (CACHE / name).iterdir():
+            is_large = path.is_dir() or path.suffix == ".erofs"
+            link = is_large and path.stat().st_dev == cache.stat().st_dev
+            subprocess.run(["cp", "-al" if link else "-a", path, cache / name], check=True)
+            if not link:
+                os.chown(cache / name / path.name, user.uid, -1)
 
 
 @contextmanager

@@ -17,11 +17,11 @@ namespace {
 constexpr std::array<std::pair<const char*, const char*>, 3> kFiles{
     {{"state", "checkpoint.img"}, {"pages", "pages.img"}, {"index", "pages_meta.img"}}};
 
-Expected<Fd> copy_out(const Fd& source, const Options& options) {
+Expected<Fd> copy_out(const Fd& source, std::uint64_t largest, const Options& options) {
   struct stat status{};
   // A sparse file could be of any size.
   if (::fstat(source.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      static_cast<std::uint64_t>(status.st_size) / 2 > options.memory.value_or(0)) {
+      static_cast<std::uint64_t>(status.st_size) > largest) {
     return fail("runsc wrote something other than a checkpoint");
   }
   Fd copy = CLOCHE_TAKE(make_nameless_file(options));
@@ -36,13 +36,14 @@ Expected<Fd> copy_out(const Fd& source, const Options& options) {
 
 }  // namespace
 
-Expected<StateFiles> take_checkpoint(pid_t launcher, const Options& options) {
+Expected<StateFiles> take_checkpoint(pid_t launcher, std::uint64_t largest,
+                                     const Options& options) {
   StateFiles files;
   for (const auto& [key, name] : kFiles) {
     const auto file = open_file(cat("/proc/", launcher, "/root", kSaved, '/', name),
                                 O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     if (file) {
-      files[key] = CLOCHE_TAKE(copy_out(*file, options));
+      files[key] = CLOCHE_TAKE(copy_out(*file, largest, options));
     } else if (files.empty() || file.error().system_code != ENOENT) {
       return file.error();
     }

@@ -14,8 +14,9 @@ namespace cloche::gvisor {
 /// As `SavedMachine::files`.
 using StateFiles = std::map<std::string, Fd>;
 
-/// Copies what runsc has written in the jail whose init is `launcher`.
-Expected<StateFiles> take_checkpoint(pid_t launcher, const Options& options);
+/// Copies what runsc has written in the jail whose init is `launcher`. A file of more than
+/// `largest` bytes is an error.
+Expected<StateFiles> take_checkpoint(pid_t launcher, std::uint64_t largest, const Options& options);
 
 /// Adds links to `files` to the plan. Returns what the launcher must get from `kFirstStateFile` on.
 Expected<std::vector<Fd>> offer_checkpoint(const StateFiles& files, JailPlan& plan);

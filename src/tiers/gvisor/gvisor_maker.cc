@@ -22,11 +22,11 @@ namespace {
 
 /// A machine may have gigabytes to write or read, and the host be busy.
 constexpr auto kPatience = std::chrono::minutes(5);
-/// gVisor's own processes need about half of this.
-constexpr std::uint64_t kLeastMemory = 64 << 20;
 /// What gVisor's kernel needs in order to encode itself.
 constexpr std::uint64_t kMemoryToSave = 256 << 20;
-constexpr std::size_t kLogSize = 4096;
+/// A message that does not fit is lost whole, and some hold a stack trace.
+constexpr off_t kLogSize = 1 << 20;
+constexpr std::size_t kLongestDetail = 400;
 
 /// The standard error of runsc and of the agent: a file that cannot grow, and never blocks them.
 class Log {
@@ -44,7 +44,7 @@ class Log {
 
   /// ": " and the first line, or nothing.
   std::string detail() const {
-    std::string text(kLogSize / 8, '\0');
+    std::string text(kLongestDetail, '\0');
     if (::pread(file_.get(), text.data(), text.size(), 0) <= 0) {
       return {};
     }
@@ -86,6 +86,19 @@ Expected<void> check_settings(const Value& saved, const Value& allowed) {
   return {};
 }
 
+/// runsc's own errors do not name the file, or even say that it is one of a mount.
+Error with_hint_about_mounts(Error error, const Value& settings) {
+  const auto says = [&](const char* words) {
+    return error.message.find(words) != std::string::npos;
+  };
+  if (!settings["mounts"].items().empty() &&
+      (says("gofer") || says("no such file") || says("read-only"))) {
+    error.message +=
+        ". A file that the guest has open in a mount must still be there, and be granted as it was";
+  }
+  return error;
+}
+
 class GvisorMachine final : public Machine {
  public:
   /// With `from`, as that was saved.
@@ -100,9 +113,6 @@ class GvisorMachine final : public Machine {
     }
     const std::vector<Grant> grants = CLOCHE_TAKE(grants_of(options));
     JailPlan plan = CLOCHE_TAKE(plan_jail(options, runsc, image, grants));
-    if (plan.memory < kLeastMemory) {
-      return fail("the gvisor tier needs a memory limit of at least ", describe_size(kLeastMemory));
-    }
     std::vector<Fd> state;
     if (from != nullptr) {
       state = CLOCHE_TAKE(offer_checkpoint(from->files, plan));
@@ -119,18 +129,22 @@ class GvisorMachine final : public Machine {
     inits_end.reset();
 
     auto machine =
-        std::make_unique<GvisorMachine>(options, std::move(description), std::move(log),
+        std::make_unique<GvisorMachine>(options, plan, std::move(description), std::move(log),
                                         std::move(launcher), std::move(init), std::move(jail));
     const std::string_view verb = from != nullptr ? "restore" : "start";
     CLOCHE_TRY(
         machine->ask(verb, machine->launcher_, from != nullptr ? "restore" : "run", runsc.flags()));
-    CLOCHE_TRY(machine->show(verb, grants));
+    if (auto shown = machine->show(verb, grants); !shown) {
+      return from != nullptr ? with_hint_about_mounts(shown.error(), from->settings)
+                             : shown.error();
+    }
     return std::unique_ptr<Machine>(std::move(machine));
   }
 
-  GvisorMachine(const Options& options, SavedMachine description, Log log, Fd launcher, Fd init,
-                std::unique_ptr<Jail> jail)
+  GvisorMachine(const Options& options, const JailPlan& plan, SavedMachine description, Log log,
+                Fd launcher, Fd init, std::unique_ptr<Jail> jail)
       : options_{.memory = plan_limits(options).memory, .state_dir = options.state_dir},
+        room_for_state_(plan.disk),
         description_(std::move(description)),
         log_(std::move(log)),
         launcher_(std::move(launcher), kLargestRequest),
@@ -144,6 +158,11 @@ class GvisorMachine final : public Machine {
 
   Death kill() override {
     const Jail::Ending& ending = jail_->end();
+    if (ending.death.status == Status::kOutOfMemory) {
+      return {Status::kOutOfMemory,
+              cat("the machine went over its memory limit of ",
+                  describe_size(options_.memory.value_or(0)), " (", jail_->limiter(), ")")};
+    }
     if (const std::string detail = log_.detail(); ending.wait_status && !detail.empty()) {
       return {Status::kCrashed, "gVisor failed" + detail};
     }
@@ -152,9 +171,11 @@ class GvisorMachine final : public Machine {
 
   Expected<SavedMachine> save() override {
     // The checkpoint is in the jail's memory until it has been taken out, and then the jail ends.
-    CLOCHE_TRY(jail_->raise_memory(*options_.memory * 2 + kMemoryToSave));
-    CLOCHE_TRY(ask("save", launcher_, "save", {}));
-    auto files = take_checkpoint(jail_->init_pid(), options_);
+    CLOCHE_TRY(jail_->raise_memory(room_for_state_ + kMemoryToSave));
+    if (const auto written = ask("save", launcher_, "save", {}); !written) {
+      return with_hint_about_mounts(written.error(), description_.settings);
+    }
+    auto files = take_checkpoint(jail_->init_pid(), room_for_state_, options_);
     jail_->end();
     description_.files = CLOCHE_TAKE(std::move(files));
     return std::move(description_);
@@ -182,15 +203,19 @@ class GvisorMachine final : public Machine {
     Value::List mounts;
     Value::List names;
     for (const Grant& grant : grants) {
-      mounts.emplace_back(Value::List{grant.name, Value::Bytes{grant.entry.path}});
+      const bool writable = grant.entry.kind == RootEntry::Kind::kWritable;
+      const std::string source = cat(writable ? kGrants : kReadOnlyGrants, '/', grant.name);
+      mounts.emplace_back(Value::List{source, Value::Bytes{grant.entry.path}});
       names.emplace_back(grant.name);
     }
     description_.settings.get<Value::Map>()->emplace_back("mounts", std::move(names));
     return ask(verb, init_, "mount", std::move(mounts));
   }
 
-  /// Only what a save needs.
+  /// Only `memory` and `state_dir`.
   Options options_;
+  /// Twice the jail's memory.
+  std::uint64_t room_for_state_;
   /// All of its saved form but the files.
   SavedMachine description_;
   Log log_;
@@ -210,7 +235,7 @@ class GvisorMaker final : public MachineMaker {
       }
     }
     for (const std::string_view name :
-         {kInit, kAgent, {"kernels/python/start.py"}, {"kernels/node/kernel.cjs"}}) {
+         {kInit, kAgent, kStatLibrary, {"kernels/python/start.py"}, {"kernels/node/kernel.cjs"}}) {
       struct stat status{};
       ::stat(CLOCHE_TAKE(runtime_file(name)).c_str(), &status);
       identity.emplace_back(

@@ -29,18 +29,22 @@ inline constexpr std::string_view kSaved = "/saved";
 
 // Within `kBundleRoot`, which is the root that init starts in.
 inline constexpr std::string_view kImage = "/image";
-/// Holds init, the agent and `kernels`.
+/// Holds the three that follow, and `kernels`.
 inline constexpr std::string_view kPrograms = "/cloche";
 inline constexpr std::string_view kInit = "cloche-gvisor-init";
 inline constexpr std::string_view kAgent = "cloche-agent";
+inline constexpr std::string_view kStatLibrary = "cloche-gvisor-stat.so";
 /// Holds each mount, by its name.
 inline constexpr std::string_view kGrants = "/grants";
+/// The same, and gVisor too knows it to be read-only. Some versions would otherwise tell the guest
+/// that a change has been made when the host has refused it.
+inline constexpr std::string_view kReadOnlyGrants = "/read-only-grants";
 
 /// The launcher's descriptors, beside `kJailChannel`. On the first it takes the requests `run` and
 /// `restore`, with runsc's flags, and then `save`.
 inline constexpr int kLauncherControl = kJailFirstExtra;
 /// This becomes init's standard output. On it init takes the request `mount`, with every mount that
-/// there is to be, as `[name, path]`, and each after those that hold it.
+/// there is to be, as `[source, path]`, and each after those that hold it.
 inline constexpr int kInitControl = kJailFirstExtra + 1;
 /// From here on, the files to restore from, to which there are links in `kRestored`.
 inline constexpr int kFirstStateFile = kJailFirstExtra + 2;

@@ -24,11 +24,15 @@ constexpr char kOfFile = 'f';
 constexpr std::size_t kDigitsInName = 24;
 constexpr std::size_t kMostGrants = 1000;
 
-/// gVisor's own kernel enforces the guest's limit. This one holds if that fails, and leaves room
-/// for the threads that gVisor needs on the host: one in each process for each of its own that runs
-/// it.
+/// gVisor's own processes need about this much just after a restore.
+constexpr std::uint64_t kOwnMemory = 96 << 20;
+
+/// gVisor's kernel enforces the guest's limit, and this one holds if that fails. On the platform
+/// ptrace, each process gets a thread on the host for each of gVisor's threads that has run it.
 std::uint32_t host_task_limit(std::uint32_t processes) {
-  return 512 + std::min(processes, 1U << 16) * 32;
+  constexpr std::uint32_t kMostForPtrace = 8192;
+  const std::uint32_t count = std::min(processes, 1U << 15);
+  return 512 + count * 4 + std::min(count * (count + 16), kMostForPtrace);
 }
 
 Expected<RootEntry> own_file(std::string_view name) {
@@ -63,6 +67,7 @@ Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const P
   plan.holds_sandbox = true;
   plan.directory = "/";
   plan.processes = host_task_limit(plan.processes);
+  plan.memory += kOwnMemory;
   // The guest's disk is within gVisor's memory. The jail's is for a checkpoint.
   plan.disk = plan.memory * 2;
   const std::string files = CLOCHE_TAKE(unpacked_image(image, options.state_dir));
@@ -75,10 +80,11 @@ Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const P
                {Kind::kScratch, std::string(kSaved)},
                {Kind::kFile, cat(kBundle, "/config.json"), container_config(options)},
                {Kind::kReadable, cat(kBundleRoot, kImage), CLOCHE_TAKE(real_path(files))}};
-  for (const std::string_view folder : {kGrants, {"/dev"}, {"/proc"}, {"/sys"}, {"/tmp"}}) {
+  for (const std::string_view folder :
+       {kGrants, kReadOnlyGrants, {"/dev"}, {"/proc"}, {"/sys"}, {"/tmp"}}) {
     plan.root.push_back({Kind::kFolder, cat(kBundleRoot, folder)});
   }
-  for (const std::string_view name : {kInit, kAgent, {"kernels"}}) {
+  for (const std::string_view name : {kInit, kAgent, kStatLibrary, {"kernels"}}) {
     plan.root.push_back(CLOCHE_TAKE(own_file(name)));
   }
   for (const auto& [name, entry] : grants) {

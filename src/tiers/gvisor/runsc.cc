@@ -119,20 +119,23 @@ std::string container_config(const Options& options) {
                     {"user", Map{{"uid", 0}, {"gid", 0}}},
                     {"capabilities", capabilities()}};
   // Unlike the root, a mount is not cached, so the guest sees what the host changes in it.
-  const Map grants{{"destination", kGrants},
-                   {"source", cat(kBundleRoot, kGrants)},
-                   {"type", "bind"},
-                   {"options", List{"rbind"}}};
+  const auto grants_at = [](std::string_view path, const char* access) -> Value {
+    return Map{{"destination", path},
+               {"source", cat(kBundleRoot, kGrants)},
+               {"type", "bind"},
+               {"options", List{"rbind", "nosuid", "nodev", access}}};
+  };
   const List as_root{Value(Map{{"containerID", 0}, {"hostID", kGuestId}, {"size", 1}})};
   const Map linux_part{{"namespaces", List{Value(Map{{"type", "user"}})}},
                        {"uidMappings", as_root},
                        {"gidMappings", as_root}};
-  return write_json(Map{{"ociVersion", "1.0.0"},
-                        {"hostname", "cloche"},
-                        {"root", Map{{"path", kBundleRoot}}},
-                        {"process", process},
-                        {"mounts", List{Value(grants)}},
-                        {"linux", linux_part}});
+  return write_json(
+      Map{{"ociVersion", "1.0.0"},
+          {"hostname", "cloche"},
+          {"root", Map{{"path", kBundleRoot}}},
+          {"process", process},
+          {"mounts", List{grants_at(kGrants, "rw"), grants_at(kReadOnlyGrants, "ro")}},
+          {"linux", linux_part}});
 }
 
 }  // namespace cloche::gvisor

@@ -10,6 +10,7 @@ Subcommand rpc_command();
 Subcommand run_command();
 Subcommand repl_command();
 Subcommand exec_command();
+Subcommand doctor_command();
 Subcommand sessions_command();
 Subcommand image_command();
 

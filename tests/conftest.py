@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from support import jail, leaks
+from support import jail, leaks, remote
 from support.cli import HABITS, ROOT
 
 leaks.adopt_orphans()
@@ -67,6 +67,19 @@ def user(request, public_installation):
         pytest.skip("only root can act as another user")
     with jail.acting_as(public_installation if request.param == "ordinary" else None) as acting:
         yield acting
+
+
+@pytest.fixture(scope="module")
+def wasm_server(private_state_folder):
+    with remote.serving_wasm() as server:
+        yield server
+
+
+@pytest.fixture(params=["here", "on a server"])
+def here_and_on_a_server(request, wasm_server):
+    """Runs a test of the Python SDK twice. The second time, each of its sessions has a `url`."""
+    with remote.by_default(wasm_server if request.param == "on a server" else None):
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,6 +5,8 @@ import asyncio
 import cloche
 import pytest
 
+pytestmark = pytest.mark.usefixtures("here_and_on_a_server")
+
 LOOP = "x = 1; print(flush=True)\nwhile True: pass"
 
 

@@ -11,10 +11,13 @@ from datetime import timedelta
 
 import cloche
 import pytest
+from support import remote
+
+pytestmark = pytest.mark.usefixtures("here_and_on_a_server")
 
 
 def python(program):
-    command = [sys.executable, "-c", "import cloche\n" + textwrap.dedent(program)]
+    command = [sys.executable, "-c", remote.preamble() + textwrap.dedent(program)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout

@@ -18,6 +18,8 @@ import pydantic
 import pytest
 from cloche import Tool
 
+pytestmark = pytest.mark.usefixtures("here_and_on_a_server")
+
 AWKWARD = {"get-row": "get_row_2", "get_row": "get_row", "2d.plot": "_2d_plot", "class": "class_"}
 CATCH = "try:\n    {}\nexcept ToolError as error:\n    caught = str(error)\ncaught"
 

@@ -14,6 +14,8 @@ import cloche
 import pytest
 from cloche._values import decode
 
+pytestmark = pytest.mark.usefixtures("here_and_on_a_server")
+
 MIXED = [3**40, {"k"}, float("-inf"), b"\0\xc8", (1,), {1: 2}]
 VALUES = [
     MIXED,

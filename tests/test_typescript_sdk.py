@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from support.cli import CLOCHE, ROOT
+from support.remote import serving_wasm
 
 SDK = ROOT / "sdk" / "typescript"
 
@@ -41,12 +42,26 @@ def output_of(*command, cwd, **variables):
     return done.stdout
 
 
-@pytest.mark.parametrize("file", sorted(path.name for path in SDK.glob("test/*.test.js")))
-def test_node_suite(file):
-    variables = {key: value for key, value in os.environ.items() if key.startswith("CLOCHE_")}
-    variables["CLOCHE_PROGRAM"] = str(CLOCHE)
-    report = output_of("node", "--test-reporter=tap", f"test/{file}", cwd=SDK, **variables)
+SUITES = {path.name.removesuffix(".test.js") for path in SDK.glob("test/*.test.js")}
+
+
+def run_suite(name, **variables):
+    ours = {key: value for key, value in os.environ.items() if key.startswith("CLOCHE_")}
+    command = ["node", "--test-reporter=tap", f"test/{name}.test.js"]
+    report = output_of(*command, cwd=SDK, **ours | variables)
     assert re.search(r"^# pass [1-9]", report, re.M), report
+
+
+@pytest.mark.parametrize("name", sorted(SUITES - {"remote"}))
+def test_node_suite(name):
+    run_suite(name, CLOCHE_PROGRAM=str(CLOCHE))
+
+
+@pytest.mark.parametrize("name", sorted(SUITES - {"process"}))
+def test_node_suite_on_a_server(name):
+    with serving_wasm("--max-request", "32M") as server:
+        # With no program to start, nothing can run here by mistake.
+        run_suite(name, TEST_URL=server.url, CLOCHE_API_KEY=server.key, CLOCHE_PROGRAM="/absent")
 
 
 @pytest.mark.slow

@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { test } from "node:test";
 
-import { ClocheError, run, Session } from "cloche";
+import { ClocheError, Session } from "cloche";
 
-import { latch, open } from "./support.js";
+import { latch, open, restore, run, url } from "./support.js";
 
 test("a result has camelCase fields", async () => {
   const result = await run("import sys; print(input()); sys.exit(3)", { stdin: "é\n" });
@@ -66,7 +66,7 @@ test("files", async (t) => {
   await assert.rejects(files.read("in/a.bin"), { name: "ClocheError", code: "ENOENT" });
 });
 
-test("a mount is relative to the present working folder", async (t) => {
+test("a mount is relative to the present working folder", { skip: url !== undefined }, async (t) => {
   const [before, folder] = [process.cwd(), mkdtempSync(`${tmpdir()}/cloche-`)];
   t.after(() => (process.chdir(before), rmSync(folder, { recursive: true })));
   writeFileSync(`${folder}/note`, "here");
@@ -87,7 +87,7 @@ test("a paused session is restored, forked and resumed", async (t) => {
   const session = await open(t, { tools });
   assert.equal((await session.run("pay(3)")).status, "paused");
   assert.equal((await session.pending()).tool, "pay");
-  const later = await Session.restore(await session.snapshot(), { tools });
+  const later = await restore(await session.snapshot(), { tools });
   const twin = await later.fork();
   assert.equal((await later.resume({ approve: false })).error.name, "ToolError");
   await twin.sleep();
@@ -96,11 +96,11 @@ test("a paused session is restored, forked and resumed", async (t) => {
 });
 
 test("misuse is a ClocheError that names the cause", async () => {
-  await assert.rejects(Session.open({ memory: "lots" }), /memory.*lots/);
+  await assert.rejects(Session.open({ url, memory: "lots" }), /memory.*lots/);
   await assert.rejects(run("1", { timeOut: 1 }), /time_out/);
-  await assert.rejects(Session.restore(Uint8Array.of(1, 2)), ClocheError);
+  await assert.rejects(restore(Uint8Array.of(1, 2)), ClocheError);
   assert.throws(() => new Session({}), /Session\.open/);
-  const session = await Session.open();
+  const session = await Session.open({ url });
   await session[Symbol.asyncDispose]();
   await session.close();
   await assert.rejects(session.run("1"), /closed/);

@@ -1,11 +1,17 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 
-import { Session } from "cloche";
+import * as cloche from "cloche";
+
+/** With TEST_URL, the tests' sessions are on that server, whose key is in CLOCHE_API_KEY. */
+export const url = process.env.TEST_URL;
+
+export const run = (code, options) => cloche.run(code, { url, ...options });
+export const restore = (snapshot, options) => cloche.Session.restore(snapshot, { url, ...options });
 
 /** A session that is closed when the test ends. */
 export async function open(context, options) {
-  const session = await Session.open(options);
+  const session = await cloche.Session.open({ url, ...options });
   context.after(() => session.close());
   return session;
 }

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 
-import { run, tool } from "cloche";
+import { tool } from "cloche";
 import { z } from "zod";
 
-import { latch, open } from "./support.js";
+import { latch, open, run } from "./support.js";
 
 test("a Zod schema describes a tool and checks its arguments", async (t) => {
   const scale = tool({

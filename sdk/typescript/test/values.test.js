@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { Opaque, run, Tagged } from "cloche";
+import { Opaque, Tagged } from "cloche";
 
-import { open } from "./support.js";
+import { open, run } from "./support.js";
 
 const VALUES = [
   3n ** 40n,

@@ -19,7 +19,7 @@ const rpc::RemotePolicy& policy() {
 }
 
 void check_options(const Value& asked) {
-  const auto options = rpc::narrow_options(policy(), asked, "import os");
+  const auto options = rpc::narrow_options(policy(), asked, {.code = "import os"});
   if (!options) {
     return;
   }

@@ -196,7 +196,7 @@ std::optional<Tier> automatic_tier(const std::vector<Tier>& tiers, bool needs_na
 }  // namespace
 
 Expected<Options> narrow_options(const RemotePolicy& policy, const Value& json,
-                                 std::optional<std::string_view> code) {
+                                 const TierHints& hints) {
   Options asked;
   if (const auto read = convert(json, asked); !read) {
     return fail("options: ", read.error().message);
@@ -207,9 +207,9 @@ Expected<Options> narrow_options(const RemotePolicy& policy, const Value& json,
     }
   }
   const Language language = is_given(json, "language") ? asked.language : policy.options.language;
-  std::optional<Tier> tier = is_given(json, "tier") ? std::optional(asked.tier) : std::nullopt;
-  if (tier == Tier::kAuto && code) {
-    tier = automatic_tier(policy.tiers, asked.processes || needs_native_tier(*code, language));
+  std::optional<Tier> tier = is_given(json, "tier") ? std::optional(asked.tier) : hints.stored;
+  if (tier == Tier::kAuto && hints.code) {
+    tier = automatic_tier(policy.tiers, asked.processes || needs_native_tier(*hints.code, language));
   }
   auto options = choose_offered(policy.options, policy.tiers, language, tier);
   if (!options) {

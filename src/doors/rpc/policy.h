@@ -10,10 +10,17 @@
 
 namespace cloche::rpc {
 
-/// The operator's options, narrowed by the client's `options` object, and resolved. Only a one-shot
-/// run has `code`, by which the tier "auto" chooses.
+/// What else in a request may choose among the tiers that are offered.
+struct TierHints {
+  /// Of a one-shot run, for the tier "auto".
+  std::optional<std::string_view> code = {};
+  /// That of a snapshot, for a client that names none.
+  std::optional<Tier> stored = {};
+};
+
+/// The operator's options, narrowed by the client's `options` object, and resolved.
 Expected<Options> narrow_options(const RemotePolicy& policy, const Value& json,
-                                 std::optional<std::string_view> code = std::nullopt);
+                                 const TierHints& hints = {});
 
 Expected<void> check_call_limits(const RemotePolicy& policy, const RunOptions& call);
 Expected<void> check_packages(const RemotePolicy& policy, const std::vector<std::string>& packages);

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "doors/rpc/exact_json.h"
-#include "doors/rpc/policy.h"
+#include "session/store/snapshot.h"
 
 namespace cloche::rpc {
 namespace {
@@ -90,14 +90,14 @@ void Server::add(std::string name, std::function<Expected<void>(Fields&, const R
   });
 }
 
-Expected<Options> Server::options_in(Fields& params, std::optional<std::string_view> code) const {
+Expected<Options> Server::options_in(Fields& params, const TierHints& hints) const {
   Options options;
   if (client_.policy == nullptr) {
     params.optional("options", options);
   } else {
     Value asked = Value::Map{};
     params.optional("options", asked);
-    options = CLOCHE_TAKE(narrow_options(*client_.policy, asked, code));
+    options = CLOCHE_TAKE(narrow_options(*client_.policy, asked, hints));
   }
   forward_tools(options.tools);
   return options;
@@ -181,9 +181,11 @@ Expected<void> Server::open(Fields& params, const Request& request) {
 }
 
 Expected<void> Server::restore(Fields& params, const Request& request) {
-  const Options options = CLOCHE_TAKE(options_in(params));
   Value::Bytes snapshot;
-  CLOCHE_TRY(params.required("snapshot", snapshot).finish());
+  params.required("snapshot", snapshot);
+  const Options options =
+      CLOCHE_TAKE(options_in(params, {.stored = tier_of_snapshot(snapshot.data)}));
+  CLOCHE_TRY(params.finish());
   start_session(request, options, [options, data = std::move(snapshot.data)] {
     return Session::restore(data, options);
   });
@@ -213,7 +215,7 @@ Expected<void> Server::run(Fields& params, const Request& request) {
 
 Expected<void> Server::run_once(Fields& params, const Request& request) {
   std::string code = code_in(params);
-  Options sandbox = CLOCHE_TAKE(options_in(params, code));
+  Options sandbox = CLOCHE_TAKE(options_in(params, {.code = code}));
   Call call = CLOCHE_TAKE(call_in(params));
   CLOCHE_TRY(params.finish());
   Lease lease = CLOCHE_TAKE(reserve(sandbox));

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "doors/rpc/calls.h"
+#include "doors/rpc/policy.h"
 #include "doors/rpc/session_methods.h"
 #include "doors/rpc/slot.h"
 
@@ -40,8 +41,8 @@ class Server {
   Expected<void> interrupt(Fields& params, const Request& request);
   Expected<void> close(Fields& params, const Request& request);
 
-  /// Reads `options`, within the client's policy. Only a one-shot run has `code`.
-  Expected<Options> options_in(Fields& params, std::optional<std::string_view> code = {}) const;
+  /// Reads `options`, within the client's policy.
+  Expected<Options> options_in(Fields& params, const TierHints& hints = {}) const;
   Expected<Call> call_in(Fields& params) const;
   /// Counts a session against the server's caps, if it has any.
   Expected<Lease> reserve(const Options& options) const;

@@ -209,7 +209,8 @@ Expected<Options> narrow_options(const RemotePolicy& policy, const Value& json,
   const Language language = is_given(json, "language") ? asked.language : policy.options.language;
   std::optional<Tier> tier = is_given(json, "tier") ? std::optional(asked.tier) : hints.stored;
   if (tier == Tier::kAuto && hints.code) {
-    tier = automatic_tier(policy.tiers, asked.processes || needs_native_tier(*hints.code, language));
+    tier =
+        automatic_tier(policy.tiers, asked.processes || needs_native_tier(*hints.code, language));
   }
   auto options = choose_offered(policy.options, policy.tiers, language, tier);
   if (!options) {

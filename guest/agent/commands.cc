@@ -152,6 +152,11 @@ std::optional<std::chrono::milliseconds> Commands::finish_lingering() {
   return std::nullopt;
 }
 
+bool Commands::has_terminal() const {
+  return std::ranges::any_of(
+      running_, [](const auto& command) { return static_cast<bool>(command.second.terminal); });
+}
+
 Value Commands::describe() const {
   Value::List commands;
   for (const auto& [pid, command] : running_) {

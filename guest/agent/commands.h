@@ -26,6 +26,7 @@ class Commands {
   std::optional<std::chrono::milliseconds> finish_lingering();
   /// For a new host: the commands that run, and the state of their streams.
   Value describe() const;
+  bool has_terminal() const;
   std::uint32_t last_stream() const { return last_stream_; }
   /// For commands that are about to be killed: the host will hear no more of them.
   void forget() { running_.clear(); }

@@ -14,6 +14,7 @@
 #include "kernels.h"
 #include "mounts/mounts.h"
 #include "ports.h"
+#include "stopping.h"
 #include "usage.h"
 #include "waking.h"
 #include "watches.h"
@@ -83,7 +84,7 @@ class Agent {
     }
     if (frame.type == CLOCHE_FRAME_FREEZE || frame.type == CLOCHE_FRAME_HOLD) {
       (frame.type == CLOCHE_FRAME_HOLD ? held_ : frozen_) = frame.id != 0;
-      signal_all_others(held_ || frozen_ ? SIGSTOP : SIGCONT);
+      set_others_stopped(held_ || frozen_, /*in_order=*/commands_.has_terminal());
       if (frame.type == CLOCHE_FRAME_HOLD && held_) {
         host_.queue(frame.type, frame.id, {});
       }

@@ -35,7 +35,7 @@ TEST_F(ComputerCommands, HaveInputOutputAndAStatus) {
   EXPECT_EQ(heard.err, "é /tmp /home/user\n");
   EXPECT_EQ(heard.wait_status, 3 << 8);
 
-  EXPECT_EQ(code_of(started.events->take()), ESRCH);
+  EXPECT_EQ(code_of(next(*started.events)), ESRCH);
   EXPECT_EQ(code_of(computer().signal(started.pid, SIGTERM)), ESRCH);
   EXPECT_EQ(code_of(computer().attach(started.pid)), ESRCH);
   EXPECT_TRUE(must(computer().commands()).empty());
@@ -53,6 +53,17 @@ TEST_F(ComputerCommands, HaveATerminal) {
   EXPECT_EQ(code_of(computer().close_input(started.pid)), EINVAL);
   must(computer().send_input(started.pid, "typed\n", {}));
   EXPECT_EQ(hear(*started.events).out, "typed\r\n30 40\r\n");
+}
+
+TEST_F(ComputerCommands, ASnapshotLeavesATerminalsJobInTheForeground) {
+  const auto started = spawn("exec bash --norc -i", {.arguments = {}, .terminal = TerminalSize{}});
+  must(computer().send_input(started.pid, "sh -c 'echo $((6 * 7)); read a; echo $a$a'\n", {}));
+  hear(*started.events, "42");
+  for (int round = 0; round < 3; ++round) {
+    must(computer().snapshot(options_.tier != Tier::kJail));
+  }
+  must(computer().send_input(started.pid, "typed\nexit\nexit\n", {}));
+  EXPECT_THAT(hear(*started.events).out, HasSubstr("typedtyped"));
 }
 
 TEST_F(ComputerCommands, AReaderThatIsSlowHoldsUpItsOwnCommandAlone) {
@@ -145,6 +156,17 @@ import time; time.sleep(600)')");
   wait_until([&] { return open_descriptors() <= before; });
 }
 
+TEST_F(ComputerCommands, TheProxysPortIsNotOpenToVisitors) {
+  options_.allow_hosts = {"example.test"};
+  const auto refused = computer().connect(3128);
+  EXPECT_EQ(code_of(refused), ECONNREFUSED);
+  EXPECT_THAT(refused.error().message, HasSubstr("proxy"));
+  // Streams pass through the proxy, which is on the channel now.
+  EXPECT_EQ(shell("echo $HTTPS_PROXY"), "http://127.0.0.1:3128\n");
+  EXPECT_EQ(run(python(), "import os; os.environ['HTTPS_PROXY']").value,
+            Value("http://127.0.0.1:3128"));
+}
+
 TEST_F(ComputerCommands, WatchesReportChanges) {
   const auto heard_until = [](Feed<FileEvent>& feed, const std::string& last) {
     constexpr std::array kNames{"create ", "write ", "remove ", "rename ", "chmod "};
@@ -171,6 +193,14 @@ TEST_F(ComputerCommands, WatchesReportChanges) {
 
   EXPECT_EQ(code_of(computer().watch("missing", false)), ENOENT);
   EXPECT_EQ(code_of(computer().watch("/etc/passwd", false)), ENOTDIR);
+}
+
+TEST_F(ComputerCommands, GoingOverTheMemoryLimitEndsAJailAndSaysSo) {
+  options_ = {.tier = Tier::kJail, .timeout = kPatience, .memory = 200 << 20};
+  const Result result = run(python(), "hoard = []\nwhile True: hoard.append(b'x' * 2**20)");
+  EXPECT_EQ(result.state, State::kLost);
+  wait_until([&] { return !computer().is_running(); });
+  EXPECT_THAT(computer().stat("/").error().message, HasSubstr("memory limit of 200 MiB"));
 }
 
 TEST_F(ComputerCommands, WatchesAreLimitedInNumber) {

@@ -12,6 +12,8 @@ namespace {
 /// The agent does one thing at a time, and removing a large tree under emulation is one thing.
 constexpr auto kPatience = std::chrono::minutes(5);
 constexpr std::size_t kMostRequests = 4096;
+/// Callers have smaller limits of their own. This holds against a guest that lets none of them end.
+constexpr std::size_t kMostConnections = 1024;
 /// Then the lock is given up, so that a guest that never pauses does not keep callers out.
 constexpr int kFramesInARound = 16;
 /// Callers wait at the first. Only a guest that sends without reading can bring about the second.
@@ -121,6 +123,9 @@ Expected<Value> AgentLink::ask(std::string_view operation, Value argument, OnSuc
 
 Expected<AgentLink::Connection> AgentLink::connect(std::string_view operation,
                                                    Value::Map argument) {
+  if (connections() >= kMostConnections) {
+    return Error{"the sandbox has too many connections that it does not read", EAGAIN};
+  }
   std::pair<Fd, Fd> ends = CLOCHE_TAKE(socket_pair());
   const std::uint32_t id = kFirstConnection + connections_made_++ % kFirstConnection;
   argument.emplace_back("stream", id);

@@ -36,6 +36,9 @@ std::optional<Expected<Value>> Contexts::answer(std::string_view operation, cons
 Expected<Value> Contexts::enter(Context& context, const Value& argument) {
   leave(context);
   if (context.kernels && context.kernels->is_busy()) {
+    if (argument["insist"].flag()) {
+      context.kernels->interrupt_again();
+    }
     return system_error(EBUSY, "the context");
   }
   auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
@@ -57,12 +60,14 @@ Expected<Value> Contexts::enter(Context& context, const Value& argument) {
 }
 
 void Contexts::leave(Context& context) {
+  const bool was_heard = context.channel.fd() >= 0;
   context.channel = Channel(Fd(), kLargestMessage);
   if (context.kernels && context.kernels->crash()) {
     context.exit_code = *context.kernels->crash();
     context.kernels.reset();
-  } else if (context.kernels) {
+  } else if (context.kernels && was_heard) {
     context.kernels->set_heard(false);
+    context.kernels->interrupt_again();
   }
 }
 

@@ -28,10 +28,10 @@ void Kernels::speak_on(Channel& host) {
   console_.speak_on(host);
 }
 
-void Kernels::set_heard(bool heard) {
-  console_.set_dropping(!heard);
-  if (!heard && call_) {
-    take({CLOCHE_FRAME_INTERRUPT, call_->id, {}});
+void Kernels::interrupt_again() {
+  if (call_) {
+    call_->interrupted = true;
+    deliver_interrupt();
   }
 }
 

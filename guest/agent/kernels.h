@@ -17,10 +17,12 @@ class Kernels {
       : host_(&host), console_(std::move(console)), environment_(environment) {}
 
   void speak_on(Channel& host);
-  /// While nobody listens, output is dropped. The call that is open then is interrupted.
-  void set_heard(bool heard);
+  /// While nobody listens, output is dropped.
+  void set_heard(bool heard) { console_.set_dropping(!heard); }
   /// Kills each kernel, with the processes that are still in its session.
   void kill();
+  /// Interrupts the call that is open, even if it has been interrupted before.
+  void interrupt_again();
   bool has_main() const { return kernels_.contains(""); }
   bool is_busy() const { return call_.has_value(); }
 

@@ -66,7 +66,7 @@ TEST_F(ComputerContexts, OfEachLanguageTakeAFolderAndVariables) {
 }
 
 TEST_F(ComputerContexts, RunSideBySideAndSurviveAnInterrupt) {
-  auto waiting = begin(python(), "import time; x = 1; print(); time.sleep(600)");
+  auto waiting = begin(python(), "import time; x = 1; print()\nwhile True: time.sleep(0.05)");
   const std::string other = must(computer().open_context(Language::kPython, "")).id;
   EXPECT_EQ(run(other, "'x' in globals()").value, Value(false));
   EXPECT_EQ(shell("echo command"), "command\n");
@@ -167,12 +167,20 @@ TEST_F(ComputerContexts, ASnapshotWithMemoryKeepsWhatRunsOrIsRefused) {
     return;
   }
   const std::string id = python();
-  auto waiting = begin(id, "import time; x = 1; print(); time.sleep(600)");
+  // In the restored copy, only a second interrupt ends it.
+  auto waiting = begin(id, R"(import os, time
+x = 1
+try:
+    print()
+    while True: time.sleep(0.05)
+finally:
+    if not os.path.exists("/work/original"): time.sleep(600))");
   const auto echo = spawn("exec cat", {.arguments = {}, .takes_input = true, .tag = "echo"});
   const auto held = spawn("head -c 4000000 /dev/zero; touch finished");
   wait_for_input(held.events->fd());
   const std::string snapshot = must(computer().snapshot(true));
   EXPECT_EQ(hear(*held.events).out.size(), 4'000'000);
+  must(computer().write("original", 0, ""));
   stop_ = true;
   EXPECT_EQ(must(waiting.get()).state, State::kKept);
   run(id, "x = 2");
@@ -180,7 +188,8 @@ TEST_F(ComputerContexts, ASnapshotWithMemoryKeepsWhatRunsOrIsRefused) {
   options_.env = {{"NEW", "value"}};
   restore(snapshot);
   EXPECT_EQ(python(), id);
-  EXPECT_EQ(run(id, "import os; f'{x} {os.environ[\"NEW\"]}'").value, Value("1 value"));
+  const Result kept = run(id, "import os; print(x, os.environ['NEW'])");
+  EXPECT_EQ(kept.stdout_data, "1 value\n") << to_json(kept);
   EXPECT_EQ(must(computer().commands()).at(0).spec.tag, "echo");
   const auto feed = must(computer().attach(echo.pid));
   must(computer().send_input(echo.pid, "again", {}));

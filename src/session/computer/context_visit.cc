@@ -9,8 +9,11 @@ namespace cloche::computer {
 
 Expected<std::unique_ptr<ContextVisit>> ContextVisit::enter(AgentLink& link, const std::string& id,
                                                             bool adopt, const Options& options) {
+  int attempts = 0;
   const auto attempt = [&] {
-    return link.connect("enter_context", {{"context", id}, {"adopt", adopt}});
+    // Python misses a signal that comes just as it goes to sleep, and a guest may be saved there.
+    const bool insist = ++attempts % 50 == 0;
+    return link.connect("enter_context", {{"context", id}, {"adopt", adopt}, {"insist", insist}});
   };
   // A cell that lost its listener, as one in a restored guest has, is being interrupted.
   const Clock::time_point deadline = Clock::now() + options.grace;

@@ -21,9 +21,11 @@ constexpr auto kLongestStart = std::chrono::minutes(5);
 /// A session's own grace is short so that a timeout is prompt. Here commands go on anyway, and
 /// what counts is that a kernel on a busy machine keeps its variables.
 constexpr Duration kLeastGrace = std::chrono::seconds(5);
+constexpr Duration kLeastEmulatedGrace = std::chrono::seconds(30);
 
 Options with_longer_grace(Options options) {
-  options.grace = std::max(options.grace, kLeastGrace);
+  const bool emulated = options.tier == Tier::kVm && options.accel == Accel::kTcg;
+  options.grace = std::max(options.grace, emulated ? kLeastEmulatedGrace : kLeastGrace);
   return options;
 }
 

@@ -333,7 +333,8 @@ root = here / "root"
 (root / "etc/apt/apt.conf.d").mkdir(parents=True, exist_ok=True)
 subprocess.run(["sh", "-c", options["--setup-hook"], "hook", root], check=True)
 (here / "seen").write_text("".join(p.read_text() for p in root.rglob("*") if p.is_file()))
-subprocess.run(["sh", "-c", "chroot() { :; }" + options["--customize-hook"], "hook", root], check=True)
+finish = "chroot() { :; }" + options["--customize-hook"]
+subprocess.run(["sh", "-c", finish, "hook", root], check=True)
 subprocess.run(["tar", "-c", "-C", root, "."], check=True)
 """
 

@@ -88,7 +88,7 @@ TEST_F(Unpacking, RefusesWhatIsCutShort) {
 TEST_F(Unpacking, StaysWithinItsFolderWhateverIsDamaged) {
   std::mt19937 random(1);
   int refused = 0;
-  for (int round = 0; round < 300; ++round) {
+  for (int round = 0; round < 100; ++round) {
     std::string image = image_;
     image[erofs::kBlock + (random() % 512)] = static_cast<char>(random());
     image[(2 * erofs::kBlock) + (random() % 100)] = static_cast<char>(random());

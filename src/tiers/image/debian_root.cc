@@ -81,10 +81,14 @@ class Progress {
     if (kept.size() > kLinesKept) {
       kept.pop_front();
     }
+    if (line.starts_with("I: creating tarball")) {
+      say("  collecting the files");
+      shown_ = Clock::time_point::max();
+    }
     downloaded_ += line.starts_with("Get:") ? 1 : 0;
     unpacked_ += line.starts_with("Unpacking ") ? 1 : 0;
     set_up_ += line.starts_with("Setting up ") ? 1 : 0;
-    if (Clock::now() - shown_ > std::chrono::seconds(5) && downloaded_ > 0) {
+    if (Clock::now() - std::chrono::seconds(5) > shown_ && downloaded_ > 0) {
       shown_ = Clock::now();
       say(cat("  ", downloaded_, " files downloaded, ", unpacked_, " packages unpacked, ", set_up_,
               " set up"));

@@ -112,16 +112,22 @@ def test_what_is_not_granted_is_refused_by_the_host(host, tmp_path):
         expected = ["EROFS", "EROFS", "EACCES", "ENOENT", "EPERM", "EPERM"]
         assert value_of(session.run(ERRNO_OF + attempts)) == expected
         # The guest is root, so its own read-only flag is no wall.
-        shell(session, "for m in /etc/note /data/within/fixed; do mount -o remount,bind,rw $m; done")
+        remount = """
+import ctypes
+MS_REMOUNT, MS_BIND = 32, 4096
+[ctypes.CDLL(None).mount(None, path, None, MS_REMOUNT | MS_BIND, None)
+ for path in (b'/etc/note', b'/data/within/fixed')]
+"""
+        assert value_of(session.run(remount)) == [0, 0]
         assert value_of(session.run(attempts)) == expected
     assert os.listdir(host) == ["out"]
 
 
 def test_a_mount_takes_no_more_than_the_disk_limit(host):
-    with VM.session(mounts=[(host, "/data", "rw")], disk="16M") as session:
+    with VM.session(mounts=[(host, "/data", "rw")], disk="2G") as session:
         code = """
 open('/data/file', 'w').close()
-[errno_of(os.truncate, '/data/file', size << 20) for size in (15, 17, 1)]
+[errno_of(os.truncate, '/data/file', size << 20) for size in (2047, 2049, 1)]
 """
         assert value_of(session.run(ERRNO_OF + code)) == [None, "ENOSPC", None]
 

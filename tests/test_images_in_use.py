@@ -99,9 +99,7 @@ def test_pip_puts_a_newer_version_over_debians(tmp_path, monkeypatch):
 def test_an_image_from_an_archive_runs(guest, tmp_path, monkeypatch):
     listed = subprocess.run(["ldd", "/bin/bash"], capture_output=True, text=True, check=True).stdout
     paths = ["/bin/bash", *(word for word in listed.split() if word.startswith("/"))]
-    layer = tar(
-        folder("etc"), *(file(path, Path(path).read_bytes(), mode=0o755) for path in paths)
-    )
+    layer = tar(folder("etc"), *(file(path, Path(path).read_bytes(), mode=0o755) for path in paths))
     archive = oci(layer, config=configuration([layer], ["GREETING=hello"]))
     monkeypatch.setenv("CLOCHE_CACHE_DIR", str(tmp_path))
     assert command_line("image", "build", "tiny", "--from", "-", stdin=archive).returncode == 0

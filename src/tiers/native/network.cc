@@ -51,11 +51,12 @@ Expected<GuestNetwork> GuestNetwork::plan(const Options& options, bool trusted_w
 
 void GuestNetwork::plan_apt(const Options& options) {
   environment_["APT_CONFIG"] = kAptSettings;
-  // The proxy takes one request on each connection. gVisor's guest may have no user but root.
+  // The proxy takes one request on each connection. gVisor's guest may have no user but root, and
+  // cannot give dpkg a terminal of its own.
   std::string& settings = files_[kAptSettings] =
       cat("Acquire::https::CaInfo \"", kGuestCertificates, "\";\n",
           "Acquire::http::Pipeline-Depth \"0\";\nAcquire::Languages \"none\";\n",
-          "APT::Sandbox::User \"root\";\n");
+          "APT::Sandbox::User \"root\";\nDpkg::Use-Pty \"false\";\n");
   if (std::ranges::count(options.allow_hosts, "@apt") > 0) {
     settings += image::host_apt_settings(/*and_access=*/false);
     const auto own = index_urls("@apt");

@@ -33,8 +33,8 @@ inline std::string_view take_piece(std::string_view& input) {
   return piece;
 }
 
-inline std::string_view take_line(std::string_view& input) {
-  const std::string_view line = input.substr(0, input.find('\n'));
+inline std::string_view take_line(std::string_view& input, char end = '\n') {
+  const std::string_view line = input.substr(0, input.find(end));
   input.remove_prefix(std::min(line.size() + 1, input.size()));
   return line;
 }

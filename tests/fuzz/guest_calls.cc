@@ -7,6 +7,7 @@
 
 #include "../unit/scripted_sandbox.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "doors/rpc/exact_json.h"
 #include "session/call.h"
 #include "session/outcome.h"

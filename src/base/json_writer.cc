@@ -149,16 +149,16 @@ std::string write_json(const Value& value) {
 }
 
 std::string to_base64(std::string_view bytes) {
-  std::string out;
-  out.reserve((bytes.size() + 2) / 3 * 4);
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+  std::string out((bytes.size() + 2) / 3 * 4, '=');
+  char* next = out.data();
+  for (std::size_t at = 0; at < bytes.size(); at += 3, next += 4) {
     const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
     std::uint32_t group = 0;
     for (std::size_t i = 0; i < 3; ++i) {
       group = group << 8U | (i < count ? static_cast<unsigned char>(bytes[at + i]) : 0U);
     }
-    for (std::size_t i = 0; i < 4; ++i) {
-      out += i <= count ? kBase64[group >> (18 - 6 * i) & 0x3FU] : '=';
+    for (std::size_t i = 0; i <= count; ++i) {
+      next[i] = kBase64[group >> (18 - 6 * i) & 0x3FU];
     }
   }
   return out;
@@ -166,19 +166,27 @@ std::string to_base64(std::string_view bytes) {
 
 Expected<std::string> from_base64(std::string_view text) {
   text = text.substr(0, text.find_last_not_of('=') + 1);
-  std::string out;
+  static constexpr auto kDigits = [] {
+    std::array<std::uint8_t, 256> digits{};
+    for (std::size_t letter = 0; letter < digits.size(); ++letter) {
+      digits[letter] = std::min(kBase64.find(static_cast<char>(letter)), kBase64.size());
+    }
+    return digits;
+  }();
+  std::string out(text.size() * 3 / 4, '\0');
+  char* next = out.data();
   std::uint32_t group = 0;
   unsigned bits = 0;
   for (const char letter : text) {
-    const std::size_t digit = kBase64.find(letter);
-    if (digit == std::string_view::npos) {
+    const std::uint32_t digit = kDigits[static_cast<unsigned char>(letter)];
+    if (digit == kBase64.size()) {
       return fail("invalid base64: it holds ", quote({&letter, 1}));
     }
-    group = group << 6U | static_cast<std::uint32_t>(digit);
+    group = group << 6U | digit;
     bits += 6;
     if (bits >= 8) {
       bits -= 8;
-      out += static_cast<char>(group >> bits);
+      *next++ = static_cast<char>(group >> bits);
     }
   }
   if (bits == 6) {

@@ -1,7 +1,5 @@
 // What `cloche serve` reads before and after the key: a request's framing, gzip, query, address and
 // signature, the body for a new sandbox, and a stored record.
-#include <sys/socket.h>
-
 #include <array>
 #include <cstdint>
 #include <cstdlib>
@@ -11,6 +9,7 @@
 #include "doors/serve/gate.h"
 #include "doors/serve/listing.h"
 #include "doors/serve/wishes.h"
+#include "support.h"
 
 namespace cloche::serve {
 namespace {
@@ -28,10 +27,8 @@ constexpr std::array<std::string_view, 8> kOpenings{
     "POST / HTTP/1.1\r\n"};
 
 void read_requests(const std::string& bytes) {
-  const auto sockets = socket_pair();
-  ::send(sockets->first.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
-  ::shutdown(sockets->first.get(), SHUT_RDWR);
-  http::RequestReader reader(sockets->second.get(), kLargestBody);
+  const fuzz::FinishedSocket input(bytes);
+  http::RequestReader reader(input.socket.get(), kLargestBody);
   for (auto head = reader.read_head(); head && *head; head = reader.read_head()) {
     const auto address = Address::of(reader.request());
     if (address && opens({.access_token = "unguessed"}, *address, reader.request()) &&
@@ -39,7 +36,7 @@ void read_requests(const std::string& bytes) {
       std::abort();
     }
     static_cast<void>(Listing::read(reader.request()));
-    http::Exchange exchange(sockets->second.get(), reader);
+    http::Exchange exchange(input.socket.get(), reader);
     if (!exchange.read_whole_body(UINT64_MAX)) {
       return;
     }

@@ -1,15 +1,13 @@
 """A sandbox from its start to its end, and across a restart of the server."""
 
 import json
-import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from serve_door.calls import addressed, control, download, metrics, printed, state, upload
-from support.cli import ROOT
-from support.environments import python_with
+from support import e2b
 from support.leaks import eventually
 from support.serve import KEY, serving
 
@@ -17,23 +15,22 @@ HERE = Path(__file__).parent
 
 
 def run_client(command, **options):
-    # Whatever the user has set for E2B's own service must not lead the SDK there.
-    own = {name: value for name, value in os.environ.items() if not name.startswith("E2B_")}
     with serving() as server:
-        env = {**own, **server.env, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
         done = subprocess.run(
-            command, env=env, capture_output=True, text=True, timeout=600, **options
+            command, env=e2b.environment(server), capture_output=True, timeout=600, **options
         )
-        assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+        assert (done.returncode, done.stdout) == (0, b"done\n"), done.stderr.decode()
 
 
 def test_with_e2bs_python_sdk():
-    run_client([python_with(ROOT / "tests" / "e2b" / "requirements.txt"), HERE / "lifecycle.py"])
+    python, _ = e2b.python_command()
+    run_client([python, HERE / "lifecycle.py"])
 
 
 def test_with_e2bs_javascript_sdk():
-    source = (HERE / "lifecycle.mjs").read_text()
-    run_client(["node", "--input-type=module"], input=source, cwd=ROOT / "tests" / "e2b")
+    node, _ = e2b.javascript_command()
+    source = (HERE / "lifecycle.mjs").read_bytes()
+    run_client([node, "--input-type=module"], input=source, cwd=e2b.HERE)
 
 
 def test_a_sandbox_ends_or_pauses_at_its_timeout():

@@ -76,7 +76,8 @@ std::optional<Moment> parse_moment(const std::string& text) {
   const char* rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
   std::int64_t milliseconds = 0;
   if (rest != nullptr && *rest == '.') {
-    for (int weight = 100; *++rest >= '0' && *rest <= '9'; weight /= 10) {
+    ++rest;
+    for (int weight = 100; *rest >= '0' && *rest <= '9'; ++rest, weight /= 10) {
       milliseconds += (*rest - '0') * weight;
     }
   }

@@ -31,8 +31,10 @@ Expected<bool> Control::wants_memory(const Call& call) const {
   std::optional<bool> asked;
   CLOCHE_TRY(read_field(call.body, "memory", asked));
   const Record record = call.sandbox->record();
-  // That it is paused already is the more useful refusal, and comes next.
-  return record.paused ? false : policy_.saves_memory(record.tier, asked);
+  if (record.paused) {
+    return Instance::is_paused(record);
+  }
+  return policy_.saves_memory(record.tier, asked);
 }
 
 Control::Answer Control::fork(const Call& call) {
@@ -72,7 +74,7 @@ Control::Answer Control::take_snapshot(const Call& call) {
                       .image = source.image,
                       .memory = source.memory,
                       .env = source.env,
-                      .started = now(),
+                      .started = distinct_now(),
                       .has_memory = CLOCHE_TAKE(wants_memory(call))};
   CLOCHE_TRY(fleet_.add_snapshot(record, CLOCHE_TAKE(call.sandbox->capture(record.has_memory))));
   return json_response(201, describe_snapshot(record));

@@ -49,13 +49,25 @@ bool Instance::has_ended() const {
 
 Error Instance::gone() const { return refusal(404, "the sandbox ", record_.id, " was not found"); }
 
+Error Instance::is_paused(const Record& record) {
+  return refusal(409, "the sandbox ", record.id, " is paused; connect to it to resume it");
+}
+
+Expected<std::string> Instance::save(Computer& computer, bool memory) const {
+  Expected<std::string> content = computer.snapshot(memory);
+  if (!content && !computer.is_running()) {
+    return refusal(404, gone().message, ": it ended while it was saved: ", content.error().message);
+  }
+  return content;
+}
+
 Expected<Instance::Running> Instance::running() const {
   const std::lock_guard lock(mutex_);
   if (ended_) {
     return gone();
   }
   if (record_.paused) {
-    return refusal(409, "the sandbox ", record_.id, " is paused; connect to it to resume it");
+    return is_paused(record_);
   }
   return running_;
 }
@@ -77,6 +89,7 @@ Expected<void> Instance::boot(Record record, std::string_view content, const Res
     const std::lock_guard lock(mutex_);
     record_ = std::move(record);
     std::swap(running_, next);
+    closed_to_visits_ = false;
     last_active_ = last_sampled_ = Clock::now();
     cpu_at_last_sample_ = {};
   }
@@ -189,7 +202,7 @@ Expected<void> Instance::set_network(NetworkWish network) {
   }
   // A computer's network is fixed, so a copy of it takes its place.
   close_to_visits(true);
-  const auto content = current->computer->snapshot(true);
+  const auto content = save(*current->computer, true);
   const Expected<void> moved = content ? boot(record, *content, {.timeout = record.timeout})
                                        : Expected<void>(content.error());
   const std::lock_guard lock(mutex_);
@@ -210,7 +223,7 @@ Expected<void> Instance::shelve(bool memory) {
   record.has_memory = memory;
   record.ends = now();
   close_to_visits(true);
-  const auto content = current.computer->snapshot(memory);
+  const auto content = save(*current.computer, memory);
   const auto key = content ? commons_.shelf.put(record, *content) : content;
   if (key) {
     current.computer->close();
@@ -232,12 +245,13 @@ Expected<void> Instance::pause(bool memory) {
 
 Expected<std::string> Instance::capture(bool memory) {
   const std::lock_guard turn(turn_);
-  return CLOCHE_TAKE(running()).computer->snapshot(memory);
+  return save(*CLOCHE_TAKE(running()).computer, memory);
 }
 
 void Instance::end(std::string_view reason) {
   // A guest that holds up a snapshot must not hold up its own end.
   if (const auto current = running()) {
+    close_to_visits(true);
     current->computer->close();
   }
   const std::lock_guard turn(turn_);

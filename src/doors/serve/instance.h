@@ -44,6 +44,9 @@ class Instance : public std::enable_shared_from_this<Instance> {
   Instance(Commons commons, Shelf::Item item)
       : commons_(commons), record_(std::move(item.record)), key_(std::move(item.key)) {}
 
+  /// The refusal for what only a running sandbox can do.
+  static Error is_paused(const Record& record);
+
   Record record() const;
   /// Runs `look` with the record locked, which spares a copy.
   template <typename Look>
@@ -91,6 +94,7 @@ class Instance : public std::enable_shared_from_this<Instance> {
 
   // These need the turn.
   Expected<Running> running() const;
+  Expected<std::string> save(Computer& computer, bool memory) const;
   Expected<void> boot(Record record, std::string_view content, const Resumption& how);
   Expected<void> resume(const Resumption& how);
   void close_to_visits(bool closed);
@@ -109,7 +113,7 @@ class Instance : public std::enable_shared_from_this<Instance> {
   /// On the shelf, while it is paused.
   std::string key_;
   Running running_;
-  /// While its state is saved for good, requests wait for the turn.
+  /// While its computer is on the way out, requests wait for the turn.
   bool closed_to_visits_ = false;
   bool ended_ = false;
   std::size_t visits_ = 0;

@@ -45,7 +45,7 @@ std::deque<Instance::Sample> Instance::samples() {
 }
 
 std::string_view Instance::reason_to_leave() const {
-  if (ended_) {
+  if (ended_ || closed_to_visits_) {
     return {};
   }
   if (record_.paused) {

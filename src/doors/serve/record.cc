@@ -1,5 +1,7 @@
 #include "doors/serve/record.h"
 
+#include <algorithm>
+#include <mutex>
 #include <thread>
 
 #include "base/crypto.h"
@@ -12,13 +14,20 @@ std::uint32_t cpu_count() {
   return count;
 }
 
+Moment distinct_now() {
+  static std::mutex mutex;
+  static Moment last = 0;
+  const std::lock_guard lock(mutex);
+  return last = std::max(now(), last + 1);
+}
+
 void Record::make_distinct() {
   id = random_hex(kIdLength / 2);
   source.clear();
   access_token = random_hex(24);
   traffic_token = random_hex(24);
   host_key = random_hex(16);
-  started = now();
+  started = distinct_now();
   paused = false;
 }
 

@@ -62,6 +62,9 @@ struct Record {
   Value detail(std::string_view domain) const;
 };
 
+/// Later at each call, so that lists keep the order in which things were made.
+Moment distinct_now();
+
 /// Sandboxes share all of them.
 std::uint32_t cpu_count();
 

@@ -45,7 +45,7 @@ std::uint64_t count_tables(std::uint64_t size) {
 }  // namespace
 
 Expected<Fd> format_disk(const Options& options, std::uint64_t size) {
-  const std::string program = CLOCHE_TAKE(find_program("mke2fs", "e2fsprogs"));
+  const std::string program = CLOCHE_TAKE(need_program("mke2fs", "e2fsprogs"));
   Fd disk = CLOCHE_TAKE(make_sparse_file(options, size));
   // The features are spelled out, as the host's defaults may be newer than the guest's kernel. A
   // journal would be of no use: the disk is never mounted a second time.

@@ -7,23 +7,21 @@
 
 #include "base/errors.h"
 #include "base/fd.h"
-#include "tiers/jail/system_root.h"
+#include "tiers/jail/interpreters.h"
 
 namespace cloche::vm {
 
-Expected<std::string> find_program(std::string_view name, std::string_view package) {
+Expected<std::string> need_program(std::string_view name, std::string_view package,
+                                   const char* variable) {
   const char* path = ::secure_getenv("PATH");
   // An ordinary user's PATH lacks the last two, where mke2fs is.
-  const std::string folders = cat(path != nullptr ? path : "/usr/bin", ":/usr/sbin:/sbin:");
-  for (std::size_t start = 0, end = 0; (end = folders.find(':', start)) != std::string::npos;
-       start = end + 1) {
-    const std::string program = cat(folders.substr(start, end - start), '/', name);
-    if (end > start && program.starts_with('/') && ::access(program.c_str(), X_OK) == 0) {
-      return real_path(program);
-    }
+  auto found =
+      find_program(variable, name, cat(path != nullptr ? path : "/usr/bin", ":/usr/sbin:/sbin"));
+  if (!found && found.error().system_code == ENOENT) {
+    return fail("the vm tier needs ", name, ", which is not on PATH: install it (on Debian, ",
+                "`apt-get install ", package, "`), or use the gvisor, jail or wasm tier");
   }
-  return fail("the vm tier needs ", name, ", which is not on PATH: install it (on Debian, ",
-              "`apt-get install ", package, "`), or use the gvisor, jail or wasm tier");
+  return found;
 }
 
 Expected<std::string> run_program(std::vector<std::string> arguments, const std::string& directory,

@@ -85,7 +85,7 @@ class ModuleCopier {
     }
     const std::string plain = to_ + "/unpacked";
     CLOCHE_TRY(replace_file(plain + ".xz", CLOCHE_TAKE(read_file(path, kLargestFile)), 0600));
-    CLOCHE_TRY(run_program({CLOCHE_TAKE(find_program("xz", "xz-utils")), "-d", plain + ".xz"}));
+    CLOCHE_TRY(run_program({CLOCHE_TAKE(need_program("xz", "xz-utils")), "-d", plain + ".xz"}));
     auto content = read_file(plain, kLargestFile);
     ::unlink(plain.c_str());
     return content;
@@ -164,7 +164,7 @@ Expected<void> fill(const std::string& folder, std::string package) {
     package = CLOCHE_TAKE(download(scratch));
   }
   const std::string root = scratch + "/root";
-  CLOCHE_TRY(run_program({CLOCHE_TAKE(find_program("dpkg-deb", "dpkg")), "-x", package, root}));
+  CLOCHE_TRY(run_program({CLOCHE_TAKE(need_program("dpkg-deb", "dpkg")), "-x", package, root}));
   const std::string image = newest(root + "/boot", "vmlinuz-*");
   if (image.empty()) {
     return fail(quote(package), " holds no /boot/vmlinuz");

@@ -60,7 +60,7 @@ std::string tidy(std::string_view text) {
 
 }  // namespace
 
-Expected<std::string> find_qemu() { return find_program("qemu-system-x86_64", "qemu-system-x86"); }
+Expected<std::string> find_qemu() { return need_program("qemu-system-x86_64", "qemu-system-x86", "CLOCHE_QEMU"); }
 
 Expected<Qemu> Qemu::start(const Launch& launch, Fd channel) {
   const Settings& settings = launch.settings;

@@ -12,7 +12,7 @@
 
 namespace cloche::vm {
 
-/// Its path. An error, with the cure, if it is missing.
+/// $CLOCHE_QEMU, or else the one on PATH. An error, with the cure, if it is missing.
 Expected<std::string> find_qemu();
 
 class Qemu {

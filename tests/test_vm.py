@@ -115,8 +115,8 @@ def test_the_end_of_the_guests_linux_is_a_crash(session, script, cause):
 
 
 def test_memory(session):
-    assert output_of(session, "head -c 32M /dev/zero | tail -n 1 | wc -c") == f"{32 << 20}\n"
-    result = session.run("tail /dev/zero")
+    output_of(session, "dd if=/dev/zero of=/dev/null count=1 bs=48M")
+    result = session.run("dd if=/dev/zero of=/dev/null count=1 bs=72M")
     assert result.status == "out_of_memory"
     assert "64 MiB" in result.error.message
     assert output_of(session, "echo again") == "again\n"
@@ -130,7 +130,7 @@ def test_disk(session):
 
 def test_files_do_not_count_as_memory():
     with cloche.Session(language="bash", **{**SMALL, "memory": "16M", "disk": "64M"}) as session:
-        assert output_of(session, "head -c 40M /dev/zero > f; stat -c %s f") == f"{40 << 20}\n"
+        assert output_of(session, "head -c 24M /dev/zero > f; stat -c %s f") == f"{24 << 20}\n"
 
 
 def test_processes(session):

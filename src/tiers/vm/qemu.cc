@@ -93,6 +93,9 @@ Expected<Qemu> Qemu::start(const Launch& launch, Fd channel) {
   for (const auto& [number, source] : given) {
     init.descriptors[number - kKvmFd] = source;
   }
+  // QEMU closes the channel some time before it exits. With a copy that it knows nothing of, whoever
+  // sees the channel end can also learn how QEMU did.
+  init.descriptors.push_back(channel.get());
   qemu.jail_ =
       CLOCHE_TAKE(Jail::start(plan, std::move(channel), {-1, -1, qemu.complaints_.get()}, init));
 

@@ -22,6 +22,7 @@ TOPICS = [
     "calls",
     "snapshots",
     "jail",
+    "vm",
     "serve",
 ]
 #: Enough to install a topic's peers or build its image, too.

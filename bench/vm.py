@@ -17,7 +17,9 @@ from .host import children, family, memory_of
 CLONES = 5
 
 
-def first_result(stack: contextlib.ExitStack, options: cloche.Options) -> tuple[cloche.Session, float]:
+def first_result(
+    stack: contextlib.ExitStack, options: cloche.Options
+) -> tuple[cloche.Session, float]:
     start = time.perf_counter()
     session = stack.enter_context(cloche.Session(**options))
     if (result := session.run("1+1")).value != 2:
@@ -29,7 +31,9 @@ def first_result(stack: contextlib.ExitStack, options: cloche.Options) -> tuple[
 def without_templates() -> Iterator[None]:
     """Uses a cache that has the user's image and kernel, and no template."""
     named = os.environ.get("CLOCHE_CACHE_DIR")
-    usual = Path(named or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cloche"))
+    usual = Path(
+        named or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cloche")
+    )
     with tempfile.TemporaryDirectory(dir=usual) as folder:
         for part in "images", "vm":
             Path(folder, part).symlink_to(usual / part)

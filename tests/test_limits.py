@@ -11,15 +11,20 @@ PROMPTLY = 10
 PYTHON = Guest("python")
 
 
+def slowness(guest):
+    """By how much to stretch a limit that a short cell must stay under. The vm is emulated."""
+    return 5 if guest.tier == "vm" else 1
+
+
 @on_every_guest
 @pytest.mark.parametrize("program", [("spin",), ("sleep", 60)], ids=["loop", "sleep"])
 def test_a_timeout_stops_the_cell_and_keeps_the_variables(guest, program):
-    with guest.session(grace=5) as session:
-        value_of(session.run(guest.code("sleep", 0.01), timeout=5))
+    with guest.session(grace=5 * slowness(guest)) as session:
+        value_of(session.run(guest.code("sleep", 0.01), timeout=60))
         lines = [guest.code("set", "early", 1), guest.code(*program), guest.code("set", "late", 1)]
-        result = session.run("\n".join(lines), timeout="500ms")
+        result = session.run("\n".join(lines), timeout=0.5 * slowness(guest))
         assert (result.status, result.exit_code, result.state) == ("timeout", 124, "kept")
-        assert 500 <= result.usage.wall_ms < PROMPTLY * 1000
+        assert 500 <= result.usage.wall_ms / slowness(guest) < PROMPTLY * 1000
         assert value_of(session.run(guest.code("is_set", "early")))
         assert not value_of(session.run(guest.code("is_set", "late")))
 
@@ -60,19 +65,20 @@ def test_catching_the_interrupt_does_not_undo_the_timeout():
 
 @on_every_guest
 def test_time_between_calls_does_not_count(guest):
-    with guest.session(timeout=1) as session:
-        session.run("1")
-        time.sleep(1.1)
+    with guest.session(timeout=slowness(guest)) as session:
+        session.run("1", timeout=60)
+        time.sleep(slowness(guest) + 0.1)
         assert value_of(session.run("1 + 1")) == 2
 
 
 @on_every_guest
 def test_cpu_time_counts_work_and_not_sleep(guest):
-    with guest.session(cpu_time="200ms") as session:
-        value_of(session.run(guest.code("sleep", 0.4)))
+    with guest.session(cpu_time=0.2 * slowness(guest)) as session:
+        value_of(session.run("1 + 1", cpu_time=60))
+        value_of(session.run(guest.code("sleep", 0.4 * slowness(guest))))
         result = session.run(guest.code("spin"))
         assert (result.status, "CPU time" in result.error.message) == ("timeout", True)
-        assert 200 <= result.usage.cpu_ms < PROMPTLY * 1000
+        assert 200 * slowness(guest) <= result.usage.cpu_ms < PROMPTLY * 1000
         assert value_of(session.run("1 + 1")) == 2
 
 
@@ -113,7 +119,9 @@ def test_memory(guest):
         assert value_of(session.run(guest.code("allocate", 16))) == 16
         result = session.run(guest.code("hoard"))
         assert (result.status, result.exit_code) == ("out_of_memory", 137)
-        assert result.usage.peak_memory_bytes <= (64 + 12) << 20
+        # A vm's figure also counts its Linux, QEMU, and the host's cache of the files of both.
+        beside = 256 if guest.tier == "vm" else 12
+        assert result.usage.peak_memory_bytes <= (64 + beside) << 20
         assert result.error.hint
         assert value_of(session.run("1 + 1")) == 2
 

@@ -77,7 +77,8 @@ Fd open_channel() {
   for (Fd port;; ::usleep(2000)) {
     // The number before the "p" counts all virtio devices, of which this is the first.
     port = port ? std::move(port) : Fd(::open("/dev/vport0p1", O_RDWR | O_CLOEXEC));
-    if (pollfd state{port.get(), POLLOUT, 0}; ::poll(&state, 1, 0) == 1 && state.revents == POLLOUT) {
+    if (pollfd state{port.get(), POLLOUT, 0};
+        ::poll(&state, 1, 0) == 1 && state.revents == POLLOUT) {
       return port;
     }
   }

@@ -85,7 +85,8 @@ Expected<std::uint64_t> size_of(int file) {
 Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size) {
   std::string data(size, '\0');
   for (std::size_t done = 0; done < size;) {
-    const ssize_t count = ::pread(file, &data[done], size - done, static_cast<off_t>(offset + done));
+    const ssize_t count =
+        ::pread(file, &data[done], size - done, static_cast<off_t>(offset + done));
     if (count <= 0) {
       return system_error(count < 0 ? errno : ENODATA, "cannot read a machine's state");
     }

@@ -50,9 +50,7 @@ Expected<Listing> list_contents(const GuestKernel& kernel) {
   return listing;
 }
 
-void pad(std::string& archive, std::size_t unit) {
-  archive.resize(round_up(archive.size(), unit));
-}
+void pad(std::string& archive, std::size_t unit) { archive.resize(round_up(archive.size(), unit)); }
 
 /// In cpio's "newc" format.
 void append_entry(std::string& archive, std::string_view name, mode_t mode,

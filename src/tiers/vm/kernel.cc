@@ -197,7 +197,8 @@ Expected<void> provide(const std::string& folder, const std::string& package) {
 Expected<GuestKernel> find_or_fetch(const Options& options) {
   const char* named = ::secure_getenv("CLOCHE_VM_KERNEL");
   const std::string package = named != nullptr && *named != 0 ? CLOCHE_TAKE(real_path(named)) : "";
-  std::string recipe = package.empty() ? std::string(kPackage) : CLOCHE_TAKE(version_of_file(package));
+  std::string recipe =
+      package.empty() ? std::string(kPackage) : CLOCHE_TAKE(version_of_file(package));
   for (const char* name : kModules) {
     recipe += cat(' ', name);
   }

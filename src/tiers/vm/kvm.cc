@@ -64,8 +64,8 @@ Expected<void> check_kvm(const Options& options, KvmVerdict verdict) {
   utsname host{};
   ::uname(&host);
   const std::string key = cat(host.release, host.version, host_processor(), qemu, kernel.image.id);
-  const std::string path = cat(CLOCHE_TAKE(cache_folder(options.state_dir, "vm")), "/kvm-",
-                               sha256(key).substr(0, 16));
+  const std::string path =
+      cat(CLOCHE_TAKE(cache_folder(options.state_dir, "vm")), "/kvm-", sha256(key).substr(0, 16));
   if (const auto cached = read_file(path, 4096); cached && verdict == KvmVerdict::kMayBeCached) {
     return *cached == kWorks
                ? Expected<void>()

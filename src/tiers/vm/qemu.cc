@@ -60,7 +60,9 @@ std::string tidy(std::string_view text) {
 
 }  // namespace
 
-Expected<std::string> find_qemu() { return need_program("qemu-system-x86_64", "qemu-system-x86", "CLOCHE_QEMU"); }
+Expected<std::string> find_qemu() {
+  return need_program("qemu-system-x86_64", "qemu-system-x86", "CLOCHE_QEMU");
+}
 
 Expected<Qemu> Qemu::start(const Launch& launch, Fd channel) {
   const Settings& settings = launch.settings;
@@ -93,8 +95,8 @@ Expected<Qemu> Qemu::start(const Launch& launch, Fd channel) {
   for (const auto& [number, source] : given) {
     init.descriptors[number - kKvmFd] = source;
   }
-  // QEMU closes the channel some time before it exits. With a copy that it knows nothing of, whoever
-  // sees the channel end can also learn how QEMU did.
+  // QEMU closes the channel some time before it exits. With a copy that it knows nothing of,
+  // whoever sees the channel end can also learn how QEMU did.
   init.descriptors.push_back(channel.get());
   qemu.jail_ =
       CLOCHE_TAKE(Jail::start(plan, std::move(channel), {-1, -1, qemu.complaints_.get()}, init));
@@ -124,7 +126,9 @@ std::optional<std::string> Qemu::console_line(std::string_view label) const {
 
 Death Qemu::end() {
   const Jail::Ending& ending = jail_->end();
-  const auto crashed = [](const auto&... pieces) { return Death{Status::kCrashed, cat(pieces...)}; };
+  const auto crashed = [](const auto&... pieces) {
+    return Death{Status::kCrashed, cat(pieces...)};
+  };
   const auto panic = console_line("Kernel panic - not syncing: ");
   if (ending.death.status == Status::kOutOfMemory || console_line(kSaidOutOfMemory) ||
       (panic && panic->starts_with("System is deadlocked on memory"))) {

@@ -48,7 +48,7 @@ def measure_under(accel: Literal["kvm", "tcg"]) -> Iterator[Figure]:
     options: cloche.Options = {"tier": "vm", "accel": accel, "timeout": 300}
     try:
         # This builds the image and fetches the kernel, if need be.
-        cloche.run("", **{**options, "language": "bash"})
+        cloche.run("", language="bash", tier="vm", accel=accel)
     except cloche.Error as error:
         if "KVM does not work" not in str(error):
             raise

@@ -49,11 +49,12 @@ Expected<Fd> format_disk(const Options& options, std::uint64_t size) {
   Fd disk = CLOCHE_TAKE(make_sparse_file(options, size));
   // The features are spelled out, as the host's defaults may be newer than the guest's kernel. A
   // journal would be of no use: the disk is never mounted a second time.
+  const std::string features =
+      "none,extent,flex_bg,sparse_super2,uninit_bg,filetype,dir_index,dir_nlink,ext_attr,"
+      "extra_isize,large_file,huge_file";
   CLOCHE_TRY(run_program(
-      {program, "-q", "-F", "-b4096", "-I256", "-i8192", "-m0", "-O",
-       "none,extent,flex_bg,sparse_super2,uninit_bg,filetype,dir_index,"
-       "dir_nlink,ext_attr,extra_isize,large_file,huge_file",
-       "-E", "lazy_itable_init=1,nodiscard,num_backup_sb=0,root_owner=0:0", "/proc/self/fd/3"},
+      {program, "-q", "-F", "-b4096", "-I256", "-i8192", "-m0", "-O", features, "-E",
+       "lazy_itable_init=1,nodiscard,num_backup_sb=0,root_owner=0:0", "/proc/self/fd/3"},
       {}, disk.get()));
   return disk;
 }

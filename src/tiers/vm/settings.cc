@@ -146,8 +146,8 @@ std::vector<std::string> Settings::bare_arguments() const {
   return {
       "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
       "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-      "-machine", "microvm,acpi=on,rtc=on,pit=off,pic=off,pcie=off,usb=off,ioapic2=off,"
-                  "isa-serial=on,memory-backend=ram,mem-merge=off,suppress-vmdesc=on",
+      "-machine", "microvm,acpi=on,rtc=on,pit=off,pic=off,pcie=off,usb=off,ioapic2=off",
+      "-machine", "isa-serial=on,memory-backend=ram,mem-merge=off,suppress-vmdesc=on",
       "-accel", emulated ? "tcg,tb-size=128" : "kvm",
       "-cpu", emulated ? "Westmere-v1,+rdrand" : "host",
       "-smp", "1",

@@ -108,14 +108,22 @@ def case_terminal(sandbox):
     terminal.disconnect()
     again = sandbox.pty.connect(terminal.pid)
     sandbox.pty.resize(terminal.pid, e2b.PtySize(rows=40, cols=120))
-    sandbox.pty.stream_input(terminal.pid, ["sh -c 'stty size; ", "exec sleep 600'\n"])
+    sandbox.pty.stream_input(terminal.pid, ["stty ", "size\n"])
     read_until(again, "40 120")
-    sandbox.pty.send_stdin(terminal.pid, b"\x03")
-    read_until(again, "^C")
     sandbox.pty.send_stdin(terminal.pid, b"exit 7\n")
     same(fails(e2b.CommandExitException, "", again.wait).exit_code, 7)
     other = sandbox.pty.create(e2b.PtySize(rows=1, cols=1))
     assert sandbox.pty.kill(other.pid)
+
+
+def case_ctrl_c_in_a_terminal(sandbox):
+    terminal = sandbox.pty.create(e2b.PtySize(rows=30, cols=100), timeout=120)
+    script = 'trap "echo got $((6 * 7)); exit" INT; stty size; while :; do sleep 0.1; done'
+    sandbox.pty.send_stdin(terminal.pid, f"sh -c '{script}'\n".encode())
+    read_until(terminal, "30 100")
+    sandbox.pty.send_stdin(terminal.pid, b"\x03")
+    read_until(terminal, "got 42")
+    terminal.disconnect()
 
 
 def case_git(sandbox):

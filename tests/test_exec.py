@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 from support import leaks
 from support.cli import cloche
-from support.jail import processes_with, wait_until
+from support.jail import processes_with
+from support.leaks import eventually
 
 GIT = "git -c user.name=A -c user.email=a@example.com"
 
@@ -155,10 +156,10 @@ def test_nothing_of_ours_is_in_the_project_and_a_kill_leaves_nothing(user, repos
     before, mounts, marker = listing(), leaks.mounts(), f"600.{os.getpid()}"
     script = f"setsid sleep {marker} & sleep {marker}"
     with user.start("exec", "--write", ".", "--", "bash", "-c", script) as process:
-        wait_until(lambda: len(processes_with(marker)) == 2)
+        eventually(lambda: len(processes_with(marker)) == 2)
         assert (listing(), leaks.mounts()) == (before, mounts)
         process.kill()
-    wait_until(lambda: not processes_with(marker))
+    eventually(lambda: not processes_with(marker))
     assert listing() == before
 
 

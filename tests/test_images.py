@@ -25,7 +25,8 @@ from support.archives import (
     tar,
 )
 from support.cli import CLOCHE, cloche
-from support.jail import processes_with, wait_until
+from support.jail import processes_with
+from support.leaks import eventually
 
 HELLO = tar(file("hello", b"hi"))
 
@@ -402,7 +403,7 @@ def start_build(images):
 def test_two_builds_at_once_do_the_work_once(images, stand_in):
     (stand_in / "wait").touch()
     with start_build(images) as first:
-        wait_until(lambda: calls_of(stand_in), 60)
+        eventually(lambda: calls_of(stand_in), 60)
         with start_build(images) as second:
             said = second.stderr.readline()
             (stand_in / "wait").unlink()
@@ -415,9 +416,9 @@ def test_two_builds_at_once_do_the_work_once(images, stand_in):
 def test_an_interrupted_build_leaves_nothing(images, stand_in, ending):
     (stand_in / "wait").touch()
     with start_build(images) as build:
-        wait_until(lambda: calls_of(stand_in), 60)
+        eventually(lambda: calls_of(stand_in), 60)
         build.send_signal(ending)
-    wait_until(lambda: not processes_with(str(stand_in / "mmdebstrap")), 60)
+    eventually(lambda: not processes_with(str(stand_in / "mmdebstrap")), 60)
     assert (stand_in / "cleaned").exists()
     assert images.files() == []
     (stand_in / "wait").unlink()

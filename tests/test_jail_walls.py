@@ -5,7 +5,8 @@ import socket
 import subprocess
 from pathlib import Path
 
-from support.jail import processes_with, wait_until
+from support.jail import processes_with
+from support.leaks import eventually
 
 
 def bash(user, script, *flags):
@@ -164,7 +165,7 @@ def test_killing_cloche_leaves_nothing(user):
     marker = f"602.{os.getpid()}"
     code = f"import os; os.system('setsid sleep {marker} & sleep {marker}')"
     with user.start("run", "--tier", "jail", "-c", code, stdin=subprocess.DEVNULL) as process:
-        wait_until(lambda: len(processes_with(marker)) == 2)
+        eventually(lambda: len(processes_with(marker)) == 2)
         assert Path(f"/proc/{processes_with(marker)[0]}").stat().st_uid != 0
         process.kill()
-    wait_until(lambda: not processes_with(marker))
+    eventually(lambda: not processes_with(marker))

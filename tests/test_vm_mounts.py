@@ -5,7 +5,8 @@ import os
 
 import pytest
 from support.guests import Guest, value_of
-from support.jail import UNUSED_ID, wait_until
+from support.jail import UNUSED_ID
+from support.leaks import eventually
 
 VM = Guest("python", "vm")
 ERRNO_OF = """
@@ -85,7 +86,7 @@ database.close()
 kept, sqlite3.connect('/data/db').execute('select x from t').fetchone()
 """
         assert value_of(session.run(code)) == ((b"kept", 4), (7,))
-        wait_until(lambda: not list(host.glob(".cloche-*")), 60)
+        eventually(lambda: not list(host.glob(".cloche-*")), 60)
 
 
 def test_what_is_not_granted_is_refused_by_the_host(host, tmp_path):
@@ -149,14 +150,14 @@ writer = subprocess.Popen(['sh', '-c', script], stderr=subprocess.DEVNULL)
         value_of(session.run(start))
         for _ in range(2):
             more = len(numbers(host)) + 20
-            wait_until(lambda more=more: len(numbers(host)) > more, 120)
+            eventually(lambda more=more: len(numbers(host)) > more, 120)
             snapshot = session.snapshot()
     first = numbers(host)
     assert first == list(range(len(first)))
 
     with VM.restore(snapshot, mounts=[(other, "/data", "rw")]) as moved:
         value_of(moved.run("1"))
-        wait_until(lambda: len(numbers(other)) > 20, 120)
+        eventually(lambda: len(numbers(other)) > 20, 120)
     later = numbers(other)
     assert later[0] > 40
     assert later == list(range(later[0], later[0] + len(later)))

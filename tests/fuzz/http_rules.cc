@@ -1,5 +1,6 @@
 // What decides where a guest's request goes, and which secrets go with it. Nothing is sent.
 // The input's lines are a host pattern, a URL, a redirect, a header, and the body.
+#include "base/json.h"
 #include "base/text.h"
 #include "broker/http/address.h"
 #include "broker/http/curl.h"
@@ -38,7 +39,7 @@ void check_secrets(const Url& url, std::string_view header, std::string_view bod
                       with_placeholders(url.target),
                       {{"Content-Type", value},
                        {"Authorization", value},
-                       {"Authorization", "Basic " + base64_encode(value)}},
+                       {"Authorization", "Basic " + to_base64(value)}},
                       with_placeholders(body)};
   const std::string before = request.body;
   if (const auto outward = kSecrets.swap_in(url.destination, request, kLimit)) {
@@ -52,7 +53,7 @@ void check_secrets(const Url& url, std::string_view header, std::string_view bod
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   std::string_view input = text_of(data, size);
-  require(base64_decode(base64_encode(input)) == input);
+  require(*from_base64(to_base64(input)) == input);
   const std::string_view pattern = take_line(input);
   if (const auto destination = Destination::parse(pattern, 80)) {
     check_destination(*destination, pattern);
@@ -65,7 +66,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       require(next->target.find_first_of("\r\n ") == std::string::npos);
     }
     const std::string_view header = take_line(input);
-    base64_decode(header);
+    static_cast<void>(from_base64(header));
     check_secrets(*url, header, input);
   }
   return 0;

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,13 +34,6 @@ def node_24():
     if not shutil.which("micromamba"):
         pytest.skip("micromamba is missing, so there is no Node 24")
     return provide.provide("node") / "prefix" / "bin" / "node"
-
-
-def wait_until(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def processes_with(marker):

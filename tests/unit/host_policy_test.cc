@@ -1,6 +1,7 @@
 // The rules on addresses, hosts and secrets, as pure functions: no packet is sent.
 #include <gmock/gmock.h>
 
+#include "base/json.h"
 #include "broker/http/allow_list.h"
 #include "broker/http/indexes.h"
 #include "broker/http/secrets.h"
@@ -108,7 +109,7 @@ TEST_F(SecretsTest, PlaceholderDependsOnTheNameAlone) {
 }
 
 TEST_F(SecretsTest, EncodesTheValueForEachPlace) {
-  const std::string basic = "Basic " + base64_encode("me:" + mark_);
+  const std::string basic = "Basic " + to_base64("me:" + mark_);
   HttpRequest request{"POST",
                       "/" + mark_ + "?k=" + mark_,
                       {{"X-Key", mark_}, {"Authorization", basic}, {"Content-Type", "text/json"}},
@@ -116,7 +117,7 @@ TEST_F(SecretsTest, EncodesTheValueForEachPlace) {
   const Substitutions back = *secrets_.swap_in(to("eu.api.test"), request, 1000);
   EXPECT_EQ(request.target, "/s%2Fe%20c&%22t?k=s%2Fe%20c%26%22t");
   EXPECT_EQ(request.headers[0].value, kValue);
-  EXPECT_EQ(base64_decode(request.headers[1].value.substr(6)), std::string("me:") + kValue);
+  EXPECT_EQ(*from_base64(request.headers[1].value.substr(6)), std::string("me:") + kValue);
   EXPECT_EQ(request.body, R"("s/e c&\"t")");
 
   std::string echo = request.target + request.headers[1].value + request.body + kValue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "broker/http/curl.h"
 #include "broker/http/secrets.h"
 #include "broker/http/transfer.h"
@@ -82,7 +83,7 @@ Expected<Headers> parse_headers(Value given) {
 
 void use_url(Fetch& fetch, Url url) {
   if (!url.credentials.empty() && find_header(fetch.request.headers, "authorization") == nullptr) {
-    fetch.request.headers.push_back({"Authorization", "Basic " + base64_encode(url.credentials)});
+    fetch.request.headers.push_back({"Authorization", "Basic " + to_base64(url.credentials)});
   }
   fetch.request.target = url.target;
   fetch.url = std::move(url);

@@ -1,7 +1,5 @@
 #include "broker/http/message.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -12,16 +10,6 @@ namespace {
 bool is_alphanumeric_or(char c, std::string_view others) {
   return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
          others.find(c) != std::string::npos;
-}
-
-/// Runs one of OpenSSL's two base64 functions, whose output is at most twice its input and a bit.
-std::optional<std::string> convert(int (*function)(unsigned char*, const unsigned char*, int),
-                                   std::string_view input) {
-  std::string output((2 * input.size()) + 8, '\0');
-  const int size = function(reinterpret_cast<unsigned char*>(output.data()),
-                            reinterpret_cast<const unsigned char*>(input.data()),
-                            static_cast<int>(input.size()));
-  return size < 0 ? std::nullopt : std::optional(output.substr(0, size));
 }
 
 }  // namespace
@@ -58,18 +46,6 @@ std::string percent_encode(std::string_view text, std::string_view kept) {
     }
   }
   return encoded;
-}
-
-std::string base64_encode(std::string_view bytes) { return *convert(EVP_EncodeBlock, bytes); }
-
-std::optional<std::string> base64_decode(std::string_view text) {
-  std::optional<std::string> bytes = convert(EVP_DecodeBlock, text);
-  // OpenSSL decodes padding as zeros.
-  const std::size_t padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
-  if (bytes && bytes->size() >= padding) {
-    bytes->resize(bytes->size() - padding);
-  }
-  return bytes;
 }
 
 }  // namespace cloche

@@ -43,7 +43,5 @@ bool is_header_value(std::string_view text);
 
 /// Encodes every byte but letters, digits, "-._~" and those in `kept`.
 std::string percent_encode(std::string_view text, std::string_view kept = {});
-std::string base64_encode(std::string_view bytes);
-std::optional<std::string> base64_decode(std::string_view text);
 
 }  // namespace cloche

@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/json.h"
 
 namespace cloche {
 namespace {
@@ -60,13 +61,13 @@ bool swap_in_credentials(Header& header, const Substitutions& inward, Substituti
     return true;
   }
   const std::string given = header.value.substr(kScheme.size());
-  const std::optional<std::string> before = base64_decode(given);
-  std::string after = before.value_or("");
+  const Expected<std::string> before = from_base64(given);
+  std::string after = before ? *before : "";
   if (!substitute(after, inward, limit)) {
     return false;
   }
   if (before && after != *before) {
-    const std::string sent = base64_encode(after);
+    const std::string sent = to_base64(after);
     outward.emplace_back(sent, given);
     outward.emplace_back(for_query(sent), for_query(given));
     outward.emplace_back(for_json_with_slashes(sent), given);

@@ -47,7 +47,7 @@ Expected<void> check_named_user(std::string_view authorization) {
   if (!authorization.starts_with(kScheme)) {
     return {};
   }
-  const auto pair = base64_decode(authorization.substr(kScheme.size()));
+  const auto pair = from_base64(authorization.substr(kScheme.size()));
   if (!pair) {
     return invalid("the Authorization header is not base64");
   }

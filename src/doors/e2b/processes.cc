@@ -84,7 +84,7 @@ Expected<void> follow(Call& call, std::uint32_t pid, Feed<CommandEvent>& feed) {
         call.send(end_event(next.wait_status));
         return {};
       }
-      call.send(event("data", {{stream_name(next.kind), base64_encode(next.data)}}));
+      call.send(event("data", {{stream_name(next.kind), to_base64(next.data)}}));
     }
   }
 }

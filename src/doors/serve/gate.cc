@@ -1,6 +1,7 @@
 #include "doors/serve/gate.h"
 
 #include "base/crypto.h"
+#include "base/json.h"
 #include "doors/http/access.h"
 
 namespace cloche::serve {
@@ -40,7 +41,7 @@ bool is_signed_with(const std::string& token, const HttpRequest& request) {
   }
   const std::string text = cat(given("path").value_or(""), reads ? ":read:" : ":write:", user, ':',
                                token, expiry ? ":" + *expiry : "");
-  const std::optional<std::string> digest = base64_decode(signature.substr(3) + '=');
+  const Expected<std::string> digest = from_base64(signature.substr(3));
   return digest && http::is_same_secret(to_hex(*digest), sha256(text));
 }
 

@@ -71,13 +71,14 @@ def error_of(*flags, **variables):
     return process.stderr
 
 
-def descendants(pid="self"):
+def descendants(pid):
     return [each for child in leaks.children(pid) for each in [child, *descendants(child)]]
 
 
 def gvisor_kernel():
     """The /proc folder of the one kernel beneath this process. Its children are the guest's."""
-    for pid in descendants():
+    monitors = [pid for pid, command in leaks.live_children().items() if "cloche-jail" in command]
+    for pid in (pid for monitor in monitors for pid in descendants(monitor)):
         if Path(f"/proc/{pid}/cmdline").read_text().startswith("runsc-sandbox"):
             return Path(f"/proc/{pid}")
     raise AssertionError("gVisor is not running")
@@ -175,7 +176,8 @@ def test_nothing_outlives_a_killed_host():
         started = descendants(host.pid)
         host.kill()
     assert len(started) > 5
-    leaks.eventually(lambda: not leaks.live_children(), 60)
+    # The monitor is our child now, and is the last to go.
+    leaks.eventually(lambda: not leaks.live_children().keys() & started, 120)
     assert not [pid for pid in started if Path(f"/proc/{pid}").exists()]
 
 

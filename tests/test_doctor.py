@@ -16,7 +16,8 @@ WALLS = ["host files", "environment", "host processes", "mount", "network", "all
 FAULTS = """
 import os
 def write(file, data, real=os.write):
-    return len(data) if os.readlink(f"/proc/self/fd/{file}").startswith("/work/") else real(file, data)
+    on_disk = os.readlink(f"/proc/self/fd/{file}").startswith("/work/")
+    return len(data) if on_disk else real(file, data)
 os.write = write
 os.environ["CLOCHE_DOCTOR_HIDDEN"] = "leaked"
 """

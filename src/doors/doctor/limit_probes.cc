@@ -32,7 +32,7 @@ while time.monotonic() < end:
 )",
                                     {.timeout = kTime});
   std::string set =
-      cat(describe_time(kTime), " + ", describe_time(subject.options.grace), " grace");
+      cat(describe_time(kTime), " + ", describe_time(subject.session.options().grace), " grace");
   if (result.status != Status::kTimeout) {
     return unexpected(set, result);
   }

@@ -11,7 +11,7 @@ std::string padded(std::string_view text, std::size_t width) {
 }
 
 std::string row(std::string_view verdict, const Finding& finding) {
-  return cat("  ", padded(verdict, 8), padded(finding.name, 16), padded(finding.set, 24),
+  return cat("  ", padded(verdict, 8), padded(finding.name, 16), padded(finding.set, 25),
              printable(finding.measured), '\n');
 }
 

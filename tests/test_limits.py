@@ -120,7 +120,8 @@ def test_memory(guest):
         result = session.run(guest.code("hoard"))
         assert (result.status, result.exit_code) == ("out_of_memory", 137)
         # A vm's figure also counts its Linux, QEMU, and the host's cache of the files of both.
-        beside = 256 if guest.tier == "vm" else 12
+        # gVisor has 96 MiB for its own processes.
+        beside = {"vm": 256, "gvisor": 96 + 12}.get(guest.tier, 12)
         assert result.usage.peak_memory_bytes <= (64 + beside) << 20
         assert result.error.hint
         assert value_of(session.run("1 + 1")) == 2

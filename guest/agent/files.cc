@@ -56,7 +56,7 @@ Expected<Value> read(const std::string& path, const Value& argument) {
   return Value::Bytes{std::move(data)};
 }
 
-Expected<Value> list(const std::string& path, FileDescriber describe) {
+Expected<Value> list(const std::string& path, const FileDescriber& describe) {
   std::error_code code;
   std::vector<std::string> paths;
   for (fs::directory_iterator entry(path, code); !code && entry != fs::directory_iterator();

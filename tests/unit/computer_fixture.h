@@ -18,7 +18,7 @@ namespace cloche::test {
 inline constexpr auto kPatience = std::chrono::minutes(2);
 
 template <typename T>
-T must(Expected<T> outcome) {
+T must(Expected<T>&& outcome) {
   if (!outcome) {
     throw std::runtime_error(outcome.error().message);
   }
@@ -95,7 +95,9 @@ class ComputerTest : public testing::Test {
 
   /// It starts on first use, with `options_` as they are then.
   Computer& computer() {
-    computer_ = computer_ ? computer_ : must(Computer::start(options_));
+    if (!computer_) {
+      computer_ = must(Computer::start(options_));
+    }
     return *computer_;
   }
   void restore(const std::string& snapshot) {

@@ -178,7 +178,7 @@ Expected<std::shared_ptr<Computer>> start_native_computer(Options options,
   for (const auto& [name, value] : configuration["env"].entries()) {
     environment[std::string(name.text())] = value.text();
   }
-  const auto computer =
+  auto computer =
       std::make_shared<NativeComputer>(std::move(options), std::move(guest), std::move(wakeup),
                                        std::move(broker), std::move(configuration));
   CLOCHE_TRY(computer->take_over(environment, from));

@@ -36,7 +36,7 @@ class WasmComputer final : public ComputerWithFiles {
     Options granted = options;
     granted.env.emplace("HOME", kHome);
     auto core = CLOCHE_TAKE(Core::open(granted, Core::Life::kLasting, std::move(state)));
-    const auto computer = std::make_shared<WasmComputer>(std::move(granted), std::move(core));
+    auto computer = std::make_shared<WasmComputer>(std::move(granted), std::move(core));
     CLOCHE_TRY(fresh ? computer->change("make_home", kHome) : Expected<void>());
     return computer;
   }
@@ -174,7 +174,7 @@ class WasmComputer final : public ComputerWithFiles {
 
   /// A new computer with this one's files. The caller has the turn.
   Expected<std::shared_ptr<WasmComputer>> copy_files() {
-    const std::shared_ptr<WasmComputer> copy = CLOCHE_TAKE(open(options_));
+    std::shared_ptr<WasmComputer> copy = CLOCHE_TAKE(open(options_));
     for (const std::string_view folder : {std::string_view("/work"), {"/tmp"}, kHome}) {
       CLOCHE_TRY(copy_entry(CLOCHE_TAKE(stat(folder)), *copy));
     }

@@ -24,7 +24,7 @@ run: build
 	build/bin/cloche run examples/sales_report.py
 
 test: setup-checks build
-	build/bin/cloche-tests --gtest_brief=1
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche-tests --gtest_brief=1
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build
 	$(PYTHON) -m pytest
 
@@ -46,7 +46,7 @@ sanitize tsan: export CLOCHE_RUNTIME_DIR := $(CURDIR)/build/libexec/cloche
 sanitize: setup-checks build
 	cmake --preset sanitize
 	cmake --build --preset sanitize --parallel $(JOBS)
-	build/sanitize/bin/cloche-tests --gtest_brief=1
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/sanitize/bin/cloche-tests --gtest_brief=1
 	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest -m 'not slow' $(SANITIZED_TESTS)
 	tools/fuzz.sh $(or $(FUZZ_SECONDS),10) -seed=1
 

@@ -112,7 +112,7 @@ void FileTree::hide_earlier_layers(Node& folder) {
   }
 }
 
-Expected<void> FileTree::add(TarEntry entry) {
+Expected<void> FileTree::add(const TarEntry& entry) {
   std::vector<std::string_view> names = names_in(entry.path);
   if (std::ranges::count(names, "..") > 0) {
     return fail("a path may not hold '..'");
@@ -160,10 +160,9 @@ Expected<void> FileTree::add(TarEntry entry) {
 
 Expected<void> FileTree::add_layer(Fd tar) {
   layers_.push_back(std::move(tar));
-  return read_tar(layers_.back().get(), [&](TarEntry entry) -> Expected<void> {
-    const std::string path = entry.path;
-    if (const Expected<void> added = add(std::move(entry)); !added) {
-      return fail("cannot add ", quote(path), ": ", added.error().message);
+  return read_tar(layers_.back().get(), [&](const TarEntry& entry) -> Expected<void> {
+    if (const Expected<void> added = add(entry); !added) {
+      return fail("cannot add ", quote(entry.path), ": ", added.error().message);
     }
     return {};
   });

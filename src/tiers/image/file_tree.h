@@ -47,7 +47,7 @@ class FileTree {
   const Node* find(std::string_view path, std::string* real = nullptr) const;
 
  private:
-  Expected<void> add(TarEntry entry);
+  Expected<void> add(const TarEntry& entry);
   /// Follows links, and makes what is missing.
   Expected<Node*> make_folders(const std::vector<std::string_view>& names);
   Expected<void> put(Node& folder, std::string_view name, std::shared_ptr<Node> node);

@@ -146,7 +146,7 @@ Expected<TarEntry> entry_of(std::string_view header, const Overrides& overrides)
 
 }  // namespace
 
-Expected<void> read_tar(int file, const std::function<Expected<void>(TarEntry)>& visit) {
+Expected<void> read_tar(int file, const std::function<Expected<void>(const TarEntry&)>& visit) {
   const std::uint64_t end = CLOCHE_TAKE(whole_file(file)).size;
   Overrides overrides;
   for (std::uint64_t at = 0; at < end;) {
@@ -167,7 +167,7 @@ Expected<void> read_tar(int file, const std::function<Expected<void>(TarEntry)>&
         return fail("it is cut short within ", quote(entry.path));
       }
       entry.content = content;
-      CLOCHE_TRY(visit(std::move(entry)));
+      CLOCHE_TRY(visit(entry));
     } else if (content.size > kLargestExtension) {
       return fail("a tar header in it is larger than ", describe_size(kLargestExtension));
     } else if (const std::string data = CLOCHE_TAKE(read_range(content)); type == 'x') {

@@ -30,6 +30,6 @@ struct TarEntry {
 
 /// Visits each entry of an untrusted, uncompressed archive in the ustar, pax or GNU format.
 /// Sparse files are an error, and extended attributes are left out.
-Expected<void> read_tar(int file, const std::function<Expected<void>(TarEntry)>& visit);
+Expected<void> read_tar(int file, const std::function<Expected<void>(const TarEntry&)>& visit);
 
 }  // namespace cloche::image

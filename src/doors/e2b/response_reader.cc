@@ -26,6 +26,13 @@ class ResponseReader::Parser final : public beast::http::basic_parser<false> {
     skip(!expects_body);
   }
 
+  /// Boost 1.74 asserts if it is given a part of the shortest chunked body twice.
+  bool can_take(std::string_view bytes) const {
+    constexpr std::string_view kShortestBody = "0\r\n\r\n";
+    const bool awaits_first_chunk = is_header_done() && chunked() && !has_chunk_;
+    return !is_done() && bytes.size() >= (awaits_first_chunk ? kShortestBody.size() : 1);
+  }
+
   HttpResponse response;
 
  private:
@@ -48,8 +55,10 @@ class ResponseReader::Parser final : public beast::http::basic_parser<false> {
   void on_request_impl(beast::http::verb, Text, Text, int, Fault&) override {}
   void on_header_impl(Fault&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, Fault&) override {}
-  void on_chunk_header_impl(std::uint64_t, Text, Fault&) override {}
+  void on_chunk_header_impl(std::uint64_t, Text, Fault&) override { has_chunk_ = true; }
   void on_finish_impl(Fault&) override {}
+
+  bool has_chunk_ = false;
 };
 
 ResponseReader::ResponseReader(bool expects_body)
@@ -67,7 +76,7 @@ Expected<void> ResponseReader::add(std::string_view bytes) {
   }
   unparsed_ += bytes;
   std::string_view rest = unparsed_;
-  while (!fault && !rest.empty() && !parser_->is_done()) {
+  while (!fault && parser_->can_take(rest)) {
     rest.remove_prefix(parser_->put(boost::asio::const_buffer(rest.data(), rest.size()), fault));
     const int status = parser_->response.status;
     if (!fault && parser_->is_header_done() && status < 200 && status != 101) {

@@ -18,19 +18,16 @@ FLAGS = ["-l", "bash", *(f"--{name}={value}" for name, value in SMALL.items())]
 RUNTIME = CLOCHE.parent.parent / "libexec" / "cloche"
 
 COUNT_FORKS = """python3 -c '
-import os, signal
-children = []
+import os, subprocess
+children, users = [], int(os.getenv("USERS", 1))
 try:
     while len(children) < 60:
-        if not (child := os.fork()):
-            os.setuid(1000 + len(children))
-            signal.pause()
-        children.append(child)
+        children.append(subprocess.Popen(["sleep", "600"], user=len(children) % users))
 except BlockingIOError:
     print(len(children))
 for child in children:
-    os.kill(child, 9)
-    os.waitpid(child, 0)
+    child.kill()
+    child.wait()
 '"""
 # No process keeps these pages mapped, so they are in nobody's resident set.
 HOARD_UNMAPPED = """python3 -c '
@@ -154,6 +151,9 @@ def test_the_guests_root_cannot_lift_its_limits():
     with start() as session:
         assert output_of(session, f'python3 -c "{mount}"') == "-1\n"
         assert 10 <= int(output_of(session, "ulimit -u unlimited; " + COUNT_FORKS)) < 20
+        # gVisor's pids cgroup is sound only where it is the one hierarchy.
+        if output_of(session, "wc -l < /proc/self/cgroup") == "1\n":
+            assert 10 <= int(output_of(session, "USERS=60 " + COUNT_FORKS)) < 20
         output_of(session, "head -c 6M /dev/zero > /usr/filler")
         for folder in ("/tmp", "/dev/shm", "/work"):
             result = session.run(f"head -c 3M /dev/zero > {folder}/more; rm {folder}/more")
@@ -238,6 +238,8 @@ def test_a_machine_that_is_half_full_is_saved_with_its_connections_and_limits():
             restore(snapshot, **{limit: value})
     with restore(snapshot) as later:
         assert output_of(later, "echo >&7; head -1 <&7") == f"{60 << 20}\n"
+        # This ends when the server has, and its memory is free.
+        output_of(later, "cat <&7")
         assert int(output_of(later, COUNT_FORKS)) < 20
 
 

@@ -7,8 +7,8 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -110,13 +110,18 @@ Expected<void> make_up_for_old_stat() {
   return write_all(file.get(), cat('\n', library, '\n'));
 }
 
-/// The guest's limit counts neither this process nor the agent. Unlike RLIMIT_NPROC, a cgroup holds
-/// for root, and for all users together.
+/// The guest's limit counts neither this process nor the agent. The cgroup holds for all users
+/// together, but a newer gVisor has several hierarchies and asks only one, at random, at each fork.
+/// RLIMIT_NPROC always holds, but for each user apart.
 Expected<void> limit_processes(std::string_view processes) {
+  const rlim_t most = std::stoull(std::string(processes)) + 2;
+  if (const rlimit limit{most, most}; ::setrlimit(RLIMIT_NPROC, &limit) != 0) {
+    return errno_error("cannot limit the number of processes");
+  }
   CLOCHE_TRY(mount_new("cgroup", std::string(kCgroups), "pids"));
   const std::string group = cat(kCgroups, "/guest");
   CLOCHE_TRY(make_folder(group));
-  CLOCHE_TRY(write_setting(group + "/pids.max", cat(std::stoull(std::string(processes)) + 2)));
+  CLOCHE_TRY(write_setting(group + "/pids.max", cat(most)));
   return write_setting(group + "/cgroup.procs", cat(::getpid()));
 }
 
@@ -158,8 +163,9 @@ Expected<void> become_agent(const Fd& program) {
   CLOCHE_TRY(mount_new("proc", "/proc", ""));
   CLOCHE_TRY(make_folder("/work"));
   const Fd null = CLOCHE_TAKE(open_file("/dev/null", O_RDWR));
-  // With this capability, the guest could mount a disk of any size, or leave its cgroup.
-  if (::prctl(PR_CAPBSET_DROP, CAP_SYS_ADMIN) != 0 || ::chdir("/work") != 0 ||
+  // With these capabilities, the guest could mount a disk of any size, and lift its other limit.
+  if (::prctl(PR_CAPBSET_DROP, CAP_SYS_ADMIN) != 0 ||
+      ::prctl(PR_CAPBSET_DROP, CAP_SYS_RESOURCE) != 0 || ::chdir("/work") != 0 ||
       ::dup2(null.get(), STDIN_FILENO) < 0 || ::dup2(null.get(), STDOUT_FILENO) < 0) {
     return errno_error("cannot prepare the agent's process");
   }

@@ -13,7 +13,7 @@ from functools import partial
 from .contenders import AbsentError, FailedError, Runner
 from .figures import Measure, Outcome, duration, rate, share, size
 from .host import ROOT, family, memory_of
-from .workloads import TOOL_CALLS, WORK, Task, Work
+from .workloads import STOP_AFTER, TOOL_CALLS, WORK, Task, Work
 
 FRESH = Measure("fresh sandbox", duration)
 CELL = Measure("cell", duration)
@@ -112,6 +112,13 @@ def copying(runner: Runner, count: int) -> float:
     return float(runner.ask("copy", count=count, setup=work.state, code=code, right=right))
 
 
+def stopping(runner: Runner, _: int) -> float:
+    late = float(runner.ask("stop"))
+    if late < -STOP_AFTER / 10:
+        raise FailedError("the loop ended before it was due to")
+    return max(late, 0.0)
+
+
 def computing(name: str) -> Batch:
     return running("cell", lambda work: work.compute[name])
 
@@ -188,7 +195,7 @@ def measure_all(runners: list[Runner]) -> Iterator[tuple[Measure, Outcomes]]:
         ECHO,
         in_turns(runners, lambda runner, count: float(runner.ask("echo", count=count, size=10**7))),
     )
-    yield STOP, in_turns(runners, lambda runner, _: float(runner.ask("stop")), seconds=0)
+    yield STOP, in_turns(runners, stopping, seconds=0)
     for runner in runners:
         runner.end()
     yield MEMORY, alone(memory_per_session, fresh)

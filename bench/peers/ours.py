@@ -1,9 +1,12 @@
 """Cloche, through its Python SDK and with its default limits. The argument is the language."""
 
+import subprocess
 import sys
+from pathlib import Path
 
 import cloche
 
+from ..host import CLOCHE
 from ..workloads import STOP_AFTER, check, step
 from .driver import Driver, Session, serve
 
@@ -22,6 +25,8 @@ class ClocheSession(Session):
         self.session = session
 
     def cell(self, code: str) -> object:
+        if LANGUAGE == "javascript":
+            code = code.replace("step(n)", "await step(n)")
         return succeeded(self.session.run(code)).value
 
     def echo(self, text: str) -> object:
@@ -47,7 +52,10 @@ class Cloche(Driver):
         return succeeded(cloche.run(code, language=LANGUAGE)).value
 
     def output(self, program: str) -> str:
-        return succeeded(cloche.run(program, language=LANGUAGE)).stdout
+        """The SDK runs cells; the command line runs whole programs."""
+        script = Path("main.js" if LANGUAGE == "javascript" else "main.py")
+        script.write_text(program)
+        return subprocess.check_output([CLOCHE, "run", script], text=True)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,31 @@ function(cloche_wasm_objects target)
   set_property(TARGET ${target} PROPERTY OBJECTS ${objects})
 endfunction()
 
+set(CLOCHE_COMPILE_CACHED ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/compile_cached.py
+                          $<TARGET_FILE:cloche-compile>)
+
+# The command that makes <optimised> from <linked>, by the counts of a run of `arg_TRAINING`.
+function(_cloche_optimise_guest label linked optimised)
+  set(counting ${CMAKE_CURRENT_BINARY_DIR}/${label}-counting)
+  set(pgo ${Python_EXECUTABLE} -B -m pgo)
+  file(GLOB pgo_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/pgo/*.py)
+  cmake_path(ABSOLUTE_PATH arg_TRAINING)
+  # The counts do not depend on the host's programs, so a change to those does not repeat this.
+  add_custom_command(
+    OUTPUT ${optimised}
+    COMMAND ${pgo} instrument ${linked} ${counting}-linked.wasm
+    COMMAND cloche-image strip ${counting}-linked.wasm ${counting}.wasm
+    COMMAND ${CLOCHE_COMPILE_CACHED} plain ${counting}.wasm ${counting}.cwasm
+    COMMAND cloche-image train $<TARGET_FILE:cloche-worker> ${counting}-linked.wasm
+            ${counting}.cwasm ${arg_FILES} ${counting}.memory ${arg_TRAINING}
+    COMMAND ${pgo} optimise ${linked} ${counting}.memory ${optimised}
+    COMMAND ${CMAKE_COMMAND} -E rm ${counting}-linked.wasm ${counting}.wasm ${counting}.cwasm
+            ${counting}.memory
+    DEPENDS ${linked} ${arg_TRAINING} ${arg_DEPENDS} ${pgo_sources}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
+    COMMENT "Training and optimising the ${label} guest" VERBATIM)
+endfunction()
+
 # The commands that make <out>.wasm, <out>.image and the precompiled code. It reads the `arg_`
 # variables of cloche_add_guest.
 function(_cloche_guest_commands label out stack)
@@ -52,6 +77,11 @@ function(_cloche_guest_commands label out stack)
     ${postprocess}
     DEPENDS ${objects} guest-wasi ${arg_OBJECTS}
     COMMENT "Linking the ${label} guest" VERBATIM)
+  if(arg_TRAINING)
+    set(optimised ${CMAKE_CURRENT_BINARY_DIR}/${label}-optimised.wasm)
+    _cloche_optimise_guest(${label} ${linked} ${optimised})
+    set(linked ${optimised})
+  endif()
   add_custom_command(
     OUTPUT ${out}.wasm
     COMMAND cloche-image strip ${linked} ${out}.wasm
@@ -59,8 +89,7 @@ function(_cloche_guest_commands label out stack)
   foreach(variant IN ITEMS plain metered)
     add_custom_command(
       OUTPUT ${out}.${variant}.cwasm
-      COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/compile_cached.py
-              $<TARGET_FILE:cloche-compile> ${variant} ${out}.wasm ${out}.${variant}.cwasm
+      COMMAND ${CLOCHE_COMPILE_CACHED} ${variant} ${out}.wasm ${out}.${variant}.cwasm
       DEPENDS ${out}.wasm cloche-compile
       COMMENT "Precompiling the ${label} guest (${variant})" VERBATIM)
   endforeach()
@@ -74,12 +103,13 @@ function(_cloche_guest_commands label out stack)
 endfunction()
 
 # cloche_add_guest(<name> OBJECTS <targets> STACK <bytes> FILES <folder> [LINK ...]
-#                  [POSTPROCESS <command, which gets the input and the output>] [DEPENDS ...])
+#                  [POSTPROCESS <command, which gets the input and the output>] [DEPENDS ...]
+#                  [TRAINING <program whose run guides tools/pgo>])
 # Links the objects with the WASI layer, and boots the result with FILES as its read-only root.
 # DEPENDS names the files that change when FILES does. The target guest-<name> leaves out the
 # metered code, which takes as long again to compile.
 function(cloche_add_guest name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "STACK;FILES" "OBJECTS;LINK;POSTPROCESS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "STACK;FILES;TRAINING" "OBJECTS;LINK;POSTPROCESS;DEPENDS")
   set(out ${CLOCHE_RUNTIME_OUTPUT}/${name})
   _cloche_guest_commands(${name} ${out} ${arg_STACK})
   add_custom_target(guest-${name}-metered ALL DEPENDS ${out}.metered.cwasm)
@@ -89,6 +119,7 @@ function(cloche_add_guest name)
 
   # For tests, the guest of a later release: a larger stack moves every address in it.
   if(CLOCHE_TESTS)
+    unset(arg_TRAINING)
     math(EXPR larger "${arg_STACK} + 65536")
     _cloche_guest_commands(${name}-rebuilt ${PROJECT_BINARY_DIR}/rebuilt/${name} ${larger})
     add_dependencies(guest-${name}-rebuilt guest-${name})

@@ -40,6 +40,8 @@ cloche_add_guest(
   OBJECTS guest-javascript-native
   STACK ${stack_bytes}
   FILES ${files}
-  LINK ${quickjs}/lib/libquickjs.a ${mbedtls}/lib/libmbedcrypto.a ${brotli}/lib/libbrotli.a
+  TRAINING training.js
+  LINK -Wl,--wrap=fmod
+       ${quickjs}/lib/libquickjs.a ${mbedtls}/lib/libmbedcrypto.a ${brotli}/lib/libbrotli.a
        ${wasm_libs}/lib/libz.a
   DEPENDS ${files}.stamp)

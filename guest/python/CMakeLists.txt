@@ -29,6 +29,7 @@ cloche_add_guest(python
   OBJECTS guest-python-objects
   STACK 6291456
   FILES ${root}
+  TRAINING training.py
   LINK ${wrapped} -L${cpython}/lib -lpython3.13 -lmpdec -lexpat -lHacl_Hash_SHA2
        -L${libraries}/lib -lz -lbz2 -llzma -lsqlite3
        -lwasi-emulated-signal -lwasi-emulated-getpid -lwasi-emulated-process-clocks -ldl

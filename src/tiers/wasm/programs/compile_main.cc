@@ -14,6 +14,8 @@ Expected<void> compile(bool metered, const std::string& module_path, const std::
   const std::string bytes = CLOCHE_TAKE(read_file(module_path, kLargestImage));
 
   wasm_config_t* config = new_engine_config(metered);
+  // tools/pgo marks the rare paths with these.
+  wasmtime_config_wasm_branch_hinting_set(config, true);
 #ifdef __x86_64__
   // Code for x86-64-v2, not for this processor, so that one wheel serves every machine.
   if (wasmtime_error_t* error = wasmtime_config_target_set(config, "x86_64-unknown-linux-gnu")) {

@@ -48,7 +48,7 @@ sanitize: setup-checks build
 	cmake --build --preset sanitize --parallel $(JOBS)
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/sanitize/bin/cloche-tests --gtest_brief=1
 	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest -m 'not slow' $(SANITIZED_TESTS)
-	tools/fuzz.sh $(or $(FUZZ_SECONDS),10) -seed=1
+	tools/fuzz.sh 10 -seed=1 -runs=2000
 
 tsan: setup-checks build
 	cmake --preset tsan

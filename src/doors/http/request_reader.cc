@@ -44,6 +44,11 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   std::uint64_t encoded_bytes = 0;
   std::uint64_t decoded_bytes = 0;
 
+  /// Boost 1.74 asserts if it is given a part of the shortest chunked body twice.
+  std::size_t least_input() const {
+    return is_header_done() && chunked() && !has_chunk_ ? std::string_view("0\r\n\r\n").size() : 1;
+  }
+
  private:
   using Text = beast::string_view;
   using Fault = beast::error_code;
@@ -70,10 +75,11 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   }
   void on_response_impl(int, Text, int, Fault&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, Fault&) override {}
-  void on_chunk_header_impl(std::uint64_t, Text, Fault&) override {}
+  void on_chunk_header_impl(std::uint64_t, Text, Fault&) override { has_chunk_ = true; }
   void on_finish_impl(Fault&) override {}
 
   bool head_has_ended_ = false;
+  bool has_chunk_ = false;
 };
 
 RequestReader::RequestReader(int socket, std::uint64_t max_body)
@@ -108,7 +114,7 @@ bool RequestReader::receive(Clock::time_point deadline) {
 }
 
 Expected<bool> RequestReader::parse() {
-  if (buffer_.empty()) {
+  if (buffer_.size() < parser_->least_input()) {
     return false;
   }
   beast::error_code fault;

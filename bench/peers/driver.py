@@ -41,6 +41,8 @@ class Session(ABC):
 
 class Driver(ABC):
     version: str
+    #: What the program that `output` is given is called, for a contender that runs files.
+    file_name = ""
 
     @abstractmethod
     def open(self) -> Session: ...
@@ -86,6 +88,10 @@ class Requests:
         self._session = self._session or self._open()
         return self._session
 
+    def leave_session(self) -> None:
+        """A failure may have ended it, which must not fail the next measure too."""
+        self._session = None
+
     def version(self) -> str:
         return self._driver.version
 
@@ -121,7 +127,8 @@ class Requests:
         for _ in range(sessions):
             check(self._open().cell("1+1"), 2)
 
-    def output(self, program: str) -> str:
+    def output(self, program: str, name: str) -> str:
+        self._driver.file_name = name
         return self._driver.output(program)
 
     def close(self) -> None:
@@ -143,5 +150,6 @@ def serve(driver: Driver) -> None:
             answer = {"absent": True}
         except Exception as error:
             answer = {"error": f"{type(error).__name__}: {error}"}
+            requests.leave_session()
         print(json.dumps(answer), file=answers, flush=True)
     requests.close()

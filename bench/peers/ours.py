@@ -53,7 +53,7 @@ class Cloche(Driver):
 
     def output(self, program: str) -> str:
         """The SDK runs cells; the command line runs whole programs."""
-        script = Path("main.js" if LANGUAGE == "javascript" else "main.py")
+        script = Path(self.file_name)
         script.write_text(program)
         return subprocess.check_output([CLOCHE, "run", script], text=True)
 

@@ -94,7 +94,7 @@ Expected<std::string> provide_package_archive(const Options& options) {
 Expected<void> unpack_package_archive(Channel& agent, const std::string& archive) {
   const auto unpacked = [&]() -> Expected<void> {
     CLOCHE_TRY(write_guest_file(agent, kArchive, CLOCHE_TAKE(read_file(archive, UINT32_MAX))));
-    const Expected<void> ran = run_in_guest(
+    Expected<void> ran = run_in_guest(
         agent, {"tar", "-xf", kArchive, "-C", "/", "--keep-directory-symlink", "--no-same-owner"});
     CLOCHE_TRY(ask_agent(agent, "remove", Value::Map{{"path", kArchive}}, errand_deadline()));
     return ran;

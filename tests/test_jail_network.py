@@ -5,12 +5,12 @@ import json
 import os
 import ssl
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 from support.cli import run_json
 from support.jail import node_24
-from support.loopback import serving
+from support.loopback import Replier, serving
 
 SECRET = "s3cret-value"
 CLIENTS = """
@@ -24,7 +24,7 @@ fetch(url, { headers }).then(r => r.text()).then(console.log).then(() =>
 """
 
 
-class Echo(BaseHTTPRequestHandler):
+class Echo(Replier):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
@@ -35,17 +35,6 @@ class Echo(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.seen.append(self.rfile.read(int(self.headers["Content-Length"])))
         self.reply(b"ok")
-
-    def reply(self, body):
-        _, redirects, target = self.path.partition("to=")
-        self.send_response(302 if redirects else 200)
-        self.send_header("Location", target)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture

@@ -1,30 +1,19 @@
 """The network policy that is the same in every tier, against servers on loopback."""
 
-from http.server import BaseHTTPRequestHandler
-
 import cloche
 import pytest
 from support.guests import GUESTS, value_of
-from support.loopback import serving
+from support.loopback import Replier, serving
 
 pytestmark = pytest.mark.parametrize(
     "guest", [guest for guest in GUESTS if guest.language != "micropython"], ids=str
 )
 
 
-class Echo(BaseHTTPRequestHandler):
+class Echo(Replier):
     def do_GET(self):
         self.server.seen.append(self.headers["X-Key"])
-        _, redirects, target = self.path.partition("to=")
-        body = f"got {self.headers['X-Key']}".encode()
-        self.send_response(302 if redirects else 200)
-        self.send_header("Location", target)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        self.reply(f"got {self.headers['X-Key']}".encode())
 
 
 def test_nothing_is_reached_unless_it_is_allowed(guest):

@@ -2,7 +2,22 @@
 
 import threading
 from contextlib import contextmanager
-from http.server import ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Replier(BaseHTTPRequestHandler):
+    """A silent handler whose reply is a redirect if the path has "to=URL"."""
+
+    def reply(self, body):
+        _, redirects, target = self.path.partition("to=")
+        self.send_response(302 if redirects else 200)
+        self.send_header("Location", target)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
 
 
 @contextmanager

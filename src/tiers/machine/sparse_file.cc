@@ -17,14 +17,6 @@ constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 50;
 
 using PieceTaker = std::function<Expected<void>(std::uint64_t offset, std::string_view piece)>;
 
-Expected<std::uint64_t> size_of(int file) {
-  struct stat status{};
-  if (::fstat(file, &status) != 0) {
-    return errno_error("cannot read a machine's state");
-  }
-  return static_cast<std::uint64_t>(status.st_size);
-}
-
 Expected<void> for_each_piece(int file, std::uint64_t size, const PieceTaker& take) {
   const std::string zeros(kPiece, '\0');
   std::string piece;
@@ -46,18 +38,6 @@ Expected<void> for_each_piece(int file, std::uint64_t size, const PieceTaker& ta
   return {};
 }
 
-Expected<void> write_piece(int file, std::uint64_t offset, std::string_view piece) {
-  while (!piece.empty()) {
-    const ssize_t count = ::pwrite(file, piece.data(), piece.size(), static_cast<off_t>(offset));
-    if (count < 0) {
-      return errno_error("cannot write a machine's state");
-    }
-    piece.remove_prefix(static_cast<std::size_t>(count));
-    offset += static_cast<std::uint64_t>(count);
-  }
-  return {};
-}
-
 Expected<void> set_size(int file, std::uint64_t size) {
   if (::ftruncate(file, static_cast<off_t>(size)) != 0) {
     return errno_error("cannot write a machine's state");
@@ -66,6 +46,26 @@ Expected<void> set_size(int file, std::uint64_t size) {
 }
 
 }  // namespace
+
+Expected<std::uint64_t> size_of(int file) {
+  struct stat status{};
+  if (::fstat(file, &status) != 0) {
+    return errno_error("cannot look at a machine's file");
+  }
+  return static_cast<std::uint64_t>(status.st_size);
+}
+
+Expected<void> write_at(int file, std::uint64_t offset, std::string_view data) {
+  while (!data.empty()) {
+    const ssize_t count = ::pwrite(file, data.data(), data.size(), static_cast<off_t>(offset));
+    if (count < 0) {
+      return errno_error("cannot write a machine's state");
+    }
+    data.remove_prefix(count);
+    offset += count;
+  }
+  return {};
+}
 
 Expected<void> pack_sparse_file(int file, std::string& out) {
   const std::uint64_t size = CLOCHE_TAKE(size_of(file));
@@ -105,7 +105,7 @@ Expected<void> unpack_sparse_file(ByteReader& from, int file, std::uint64_t& bud
       return Error{"its files are too large", EFBIG};
     }
     budget -= cost;
-    CLOCHE_TRY(write_piece(file, *offset, *piece));
+    CLOCHE_TRY(write_at(file, *offset, *piece));
     end = *offset + piece->size();
   }
 }
@@ -114,7 +114,7 @@ Expected<void> copy_sparse_file(int from, int to) {
   const std::uint64_t size = CLOCHE_TAKE(size_of(from));
   CLOCHE_TRY(set_size(to, size));
   return for_each_piece(from, size, [&](std::uint64_t offset, std::string_view piece) {
-    return write_piece(to, offset, piece);
+    return write_at(to, offset, piece);
   });
 }
 

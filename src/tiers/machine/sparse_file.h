@@ -9,6 +9,9 @@
 
 namespace cloche {
 
+Expected<std::uint64_t> size_of(int file);
+Expected<void> write_at(int file, std::uint64_t offset, std::string_view data);
+
 /// Adds the file's size and its compressed pieces to `out`, but for those that are all zeros.
 Expected<void> pack_sparse_file(int file, std::string& out);
 

@@ -74,14 +74,6 @@ Expected<Fd> reopen_read_only(int file) {
   return open_file(path, O_RDONLY);
 }
 
-Expected<std::uint64_t> size_of(int file) {
-  struct stat status{};
-  if (::fstat(file, &status) != 0) {
-    return errno_error("cannot look at a machine's file");
-  }
-  return static_cast<std::uint64_t>(status.st_size);
-}
-
 Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size) {
   std::string data(size, '\0');
   for (std::size_t done = 0; done < size;) {
@@ -93,18 +85,6 @@ Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size) 
     done += count;
   }
   return data;
-}
-
-Expected<void> write_at(int file, std::uint64_t offset, std::string_view data) {
-  while (!data.empty()) {
-    const ssize_t count = ::pwrite(file, data.data(), data.size(), static_cast<off_t>(offset));
-    if (count < 0) {
-      return errno_error("cannot write a machine's state");
-    }
-    data.remove_prefix(count);
-    offset += count;
-  }
-  return {};
 }
 
 Expected<void> write_sparsely(int file, std::uint64_t offset, std::string_view data) {

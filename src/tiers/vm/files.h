@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "cloche/options.h"
+#include "tiers/machine/sparse_file.h"
 
 namespace cloche::vm {
 
@@ -26,10 +27,8 @@ Expected<std::string> read_written(int fixed_file);
 /// The same file, for one who must not be able to change it.
 Expected<Fd> reopen_read_only(int file);
 
-Expected<std::uint64_t> size_of(int file);
 /// An error if the file ends sooner.
 Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size);
-Expected<void> write_at(int file, std::uint64_t offset, std::string_view data);
 
 /// Writes the pages of `data` that are not all zeros, where `file` has a hole.
 Expected<void> write_sparsely(int file, std::uint64_t offset, std::string_view data);

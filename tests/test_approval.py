@@ -161,11 +161,11 @@ open("bill", "w").write("12")
 
 
 def test_the_timeout_counts_both_sides_of_a_pause_but_not_the_pause(bank):
-    with cloche.Session(tools=bank.tools, timeout=1) as session:
+    with cloche.Session(tools=bank.tools, timeout=2, grace=5) as session:
         session.run("pay(1)")
-        time.sleep(1.1)
+        time.sleep(2.1)
         assert session.resume(approve=True).status == "ok"
-        session.run("import time; time.sleep(0.6); pay(2); time.sleep(0.6)")
+        session.run("import time; time.sleep(0.6); pay(2); time.sleep(1.6)")
         assert session.resume(approve=True).status == "timeout"
 
 

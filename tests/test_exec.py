@@ -1,15 +1,10 @@
 """`cloche exec`: what a confined command can do, and what it cannot."""
 
-import fcntl
 import json
 import os
-import pty
-import select
 import signal
-import struct
 import subprocess
 import termios
-import time
 from pathlib import Path
 
 import pytest
@@ -17,6 +12,7 @@ from support import leaks
 from support.cli import cloche
 from support.jail import processes_with
 from support.leaks import eventually
+from support.terminal import Terminal
 
 GIT = "git -c user.name=A -c user.email=a@example.com"
 
@@ -207,34 +203,26 @@ def test_signals_are_passed_on(user, number):
 
 
 def test_terminal_programs(user):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 31, 97, 0, 0))
-    settings = termios.tcgetattr(theirs)
-
-    def type_and_expect(keys, wanted):
-        os.write(ours, keys)
-        seen = b""
-        while wanted not in seen:
-            assert select.select([ours], [], [], 20)[0], seen
-            seen += os.read(ours, 4096)
-
-    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs, "start_new_session": True}
-    with user.start("exec", "--env", "PS1=ready> ", "--", "bash", "--norc", **streams) as process:
-        try:
-            type_and_expect(b"", b"ready> ")
-            type_and_expect(b"stty size </dev/tty\n", b"31 97")
-            fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
-            process.send_signal(signal.SIGWINCH)
-            type_and_expect(b"sleep 0.3; stty size; sleep 400\n", b"40 120")
-            time.sleep(0.3)
-            type_and_expect(b"\x03", b"ready> ")
-            os.write(ours, b"exit 7\n")
-            assert process.wait(20) == 7
-        finally:
-            process.kill()
-    assert termios.tcgetattr(theirs) == settings
-    os.close(ours)
-    os.close(theirs)
+    streams = ["stdin", "stdout", "stderr"]
+    shell = ["exec", "--env", "PS1=ready> ", "--", "bash", "--norc"]
+    with Terminal(31, 97) as terminal:
+        settings = termios.tcgetattr(terminal.slave)
+        options = dict.fromkeys(streams, terminal.slave)
+        with user.start(*shell, start_new_session=True, **options) as process:
+            try:
+                terminal.expect("ready> ")
+                # The resize comes during a job: at a prompt, bash may write the old size back.
+                job = "sh -c 'while stty size </dev/tty; do sleep 0.05; done'"
+                terminal.press(job + "\n", "31 97")
+                terminal.resize(40, 120)
+                process.send_signal(signal.SIGWINCH)
+                terminal.expect("40 120")
+                terminal.press("\x03", "ready> ")
+                terminal.type("exit 7\n")
+                assert process.wait(60) == 7
+            finally:
+                process.kill()
+        assert termios.tcgetattr(terminal.slave) == settings
 
 
 @pytest.mark.parametrize(

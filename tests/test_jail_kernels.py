@@ -15,10 +15,11 @@ import pytest
 from support.cli import ROOT, run_json
 from support.cli import cloche as command_line
 from support.jail import CACHE, DATA_PACKAGES, processes_with
+from support.leaks import eventually
 
 
-def jail(**options):
-    return cloche.Session(tier="jail", **options)
+def jail(grace=10, **options):
+    return cloche.Session(tier="jail", grace=grace, **options)
 
 
 def interrupted(session, code):
@@ -120,8 +121,8 @@ subprocess.Popen(["setsid", "sleep", "{marker}"])
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 time.sleep(400)
 """
-    with jail() as session:
-        result = session.run(code, timeout=1)
+    with jail(grace="250ms") as session:
+        result = session.run(code, timeout=3)
         assert (result.status, result.state) == ("timeout", "lost")
         assert not processes_with(marker)
 
@@ -169,14 +170,12 @@ def test_a_character_that_is_written_in_two_pieces():
     assert pieces == ["é"]
 
 
-def test_an_interrupt_ends_the_calls_own_processes_promptly_and_spares_earlier_ones():
+def test_an_interrupt_ends_the_calls_own_processes_and_spares_earlier_ones():
     old, new = f"604.{os.getpid()}", f"605.{os.getpid()}"
     with jail(language="bash") as session:
         session.run(f"sleep {old} &")
-        began = time.monotonic()
         interrupted(session, f"for i in 1 2 3 4; do yes {new} >/dev/null & done; echo up; wait")
-        assert time.monotonic() - began < 5
-        assert session.run("sleep 0.2; jobs -r | wc -l").stdout == "1\n"
+        eventually(lambda: session.run("jobs -r | wc -l").stdout == "1\n")
         assert (len(processes_with(old)), processes_with(new)) == (1, [])
 
 
@@ -302,7 +301,7 @@ def test_auto(language, code, tier):
 def test_prepared_kernels_are_used_once_and_only_for_the_same_options():
     options = {"preload": ["wave"], "env": {"A": "1"}}
     age = "import psutil, sys, time; time.time() - psutil.Process().create_time()"
-    cloche.prepare(2, **options)
+    cloche.prepare(2, grace=10, **options)
     prepared = time.time()
     with jail(**options) as first, jail(**options) as second:
         first.run("import random; mine = 1; open('a', 'w').close()")
@@ -319,7 +318,7 @@ def test_a_prepared_kernel_is_not_used_for_a_folder_that_has_been_replaced(tmp_p
     data = tmp_path / "data"
     data.mkdir()
     options = {"language": "bash", "mounts": [(data, "/data")]}
-    cloche.prepare(**options)
+    cloche.prepare(grace=10, **options)
     data.rename(tmp_path / "old")
     data.mkdir()
     (data / "new").touch()

@@ -18,7 +18,7 @@ def refuse():
 
 @pytest.fixture
 def session():
-    with cloche.Session(language="javascript", tools=[echo, refuse], memory="64M") as made:
+    with cloche.Session(language="js", tools=[echo, refuse], memory="64M", grace=10) as made:
         yield made
 
 
@@ -171,11 +171,11 @@ def test_a_result_that_is_never_awaited_gets_a_warning(session):
         "/(a+)+$/.test('a'.repeat(60) + 'b')",
         "const big = 'ba'.repeat(1e5).split(''); for (;;) big.toSorted()",
         "await new Promise((resolve) => setTimeout(resolve, 20000)); late = 1",
-        "setInterval(() => {}, 1); setTimeout(() => { late = 1 }, 1000)",
+        "setInterval(() => {}, 1); setTimeout(() => { late = 1 }, 20000)",
     ],
 )
 def test_a_timeout_keeps_the_session(session, code):
-    result = session.run(f"var kept = 1, late = 0; {code}", timeout=0.2)
+    result = session.run(f"var kept = 1, late = 0; {code}", timeout=0.5)
     assert (result.status, result.state) == ("timeout", "kept")
     assert value_of(session, "[kept, late]") == [1, 0]
 

@@ -59,7 +59,7 @@ def test_a_timeout_stops_work_within_a_built_in(language, code):
 
 def test_catching_the_interrupt_does_not_undo_the_timeout():
     code = "try:\n while True: pass\nexcept KeyboardInterrupt:\n print('tidied')\n'done'"
-    result = cloche.run(code, timeout="200ms", grace=5)
+    result = cloche.run(code, timeout=1, grace=5)
     assert (result.status, result.stdout, result.value) == ("timeout", "tidied\n", None)
 
 
@@ -73,7 +73,7 @@ def test_time_between_calls_does_not_count(guest):
 
 @on_every_guest
 def test_cpu_time_counts_work_and_not_sleep(guest):
-    with guest.session(cpu_time=0.2 * slowness(guest)) as session:
+    with guest.session(cpu_time=0.2 * slowness(guest), grace=5 * slowness(guest)) as session:
         value_of(session.run("1 + 1", cpu_time=60))
         value_of(session.run(guest.code("sleep", 0.4 * slowness(guest))))
         result = session.run(guest.code("spin"))

@@ -9,7 +9,7 @@ import pytest
 
 @pytest.fixture
 def session():
-    with cloche.Session() as session:
+    with cloche.Session(grace=10) as session:
         yield session
 
 
@@ -273,9 +273,9 @@ def test_an_interrupt_cancels_tasks(session):
     code = """
 import asyncio
 async def work():
-    try: await asyncio.sleep(600)
+    try: print(); await asyncio.sleep(600)
     finally: log.append("cleaned up")
-log = []; task = asyncio.create_task(work()); print(); await asyncio.sleep(600)
+log = []; task = asyncio.create_task(work()); await asyncio.sleep(600)
 """
     assert interrupt(session, code).status == "interrupted"
     assert value_of(session, "log, task.cancelled()") == (["cleaned up"], True)

@@ -75,9 +75,10 @@ def run(httpx_folder):
         start = "import sys; sys.path.append('/extra')\n"
         start += f"URL, CLOSED = 'http://{hosts[0]}', 'http://{hosts[1]}'\n"
 
-        def run(code, allowed=True):
+        def run(code, allowed=True, patience=20):
             flags = [f"--allow-host={host}" for host in hosts if allowed]
-            return run_json(start + code, "--mount", f"{httpx_folder}:/extra", *flags)
+            code = f"{start}PATIENCE = {patience}\n{code}"
+            return run_json(code, "--mount", f"{httpx_folder}:/extra", *flags)
 
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
@@ -87,10 +88,10 @@ def run(httpx_folder):
 
 
 GET = {
-    "requests": "import requests; requests.get({}, timeout=0.3)",
-    "urllib": "import urllib.request; urllib.request.urlopen({}, timeout=0.3)",
-    "httpx": "import httpx; httpx.get({}, timeout=0.3)",
-    "async httpx": "import httpx; await httpx.AsyncClient(timeout=0.3).get({})",
+    "requests": "import requests; requests.get({}, timeout=PATIENCE)",
+    "urllib": "import urllib.request; urllib.request.urlopen({}, timeout=PATIENCE)",
+    "httpx": "import httpx; httpx.get({}, timeout=PATIENCE)",
+    "async httpx": "import httpx; await httpx.AsyncClient(timeout=PATIENCE).get({})",
 }
 REFUSED = {"requests": "ConnectionError", "urllib": "URLError"}
 TIMED_OUT = {"urllib": "TimeoutError"}
@@ -111,7 +112,7 @@ def test_no_server(run, client):
 
 @pytest.mark.parametrize("client", GET)
 def test_timeout(run, client):
-    error = run(GET[client].format("URL + '/stall'"))["error"]
+    error = run(GET[client].format("URL + '/stall'"), patience=1)["error"]
     assert error["name"] == TIMED_OUT.get(client, "ReadTimeout")
 
 

@@ -1,39 +1,17 @@
 """`cloche repl`, on a terminal and on a pipe."""
 
 import contextlib
-import fcntl
-import os
-import select
-import struct
 import subprocess
-import termios
-import time
 
 import cloche as sdk
 import pytest
 from support.cli import CLOCHE, cloche
+from support.terminal import Terminal
 
 UP, CTRL_A, CTRL_C, CTRL_D = "\x1b[A", "\x01", "\x03", "\x04"
 
 
-class Terminal:
-    def __init__(self, master, process):
-        self.master, self.process, self.unread = master, process, b""
-
-    def expect(self, text):
-        """Waits for `text`, and returns what came before it."""
-        deadline = time.monotonic() + 60
-        while text.encode() not in self.unread:
-            ready = select.select([self.master], [], [], max(0, deadline - time.monotonic()))[0]
-            assert ready, f"no {text!r} in {self.unread!r}"
-            self.unread += os.read(self.master, 65536)
-        before, _, self.unread = self.unread.partition(text.encode())
-        return before.decode()
-
-    def press(self, keys, until):
-        os.write(self.master, keys.encode())
-        return self.expect(until)
-
+class Prompt(Terminal):
     def enter(self, line, prompt=">>> "):
         """What is printed between the line and the next prompt."""
         self.press(line + "\r", "\n")
@@ -44,22 +22,18 @@ class Terminal:
 def repl(tmp_path):
     @contextlib.contextmanager
     def start(*flags, prompt=">>> "):
-        master, slave = os.openpty()
-        fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", 24, 200, 0, 0))
         # setsid makes it the controlling terminal, so that Ctrl-C is a signal.
         command = ["setsid", "--ctty", CLOCHE, "repl", "--state-dir", tmp_path, *flags]
-        streams = dict.fromkeys(["stdin", "stdout", "stderr"], slave)
-        with subprocess.Popen(command, env={"TERM": "xterm"}, **streams) as process:
-            try:
-                terminal = Terminal(master, process)
-                terminal.expect(prompt)
-                yield terminal
-                os.write(master, CTRL_D.encode())
-                process.wait(30)
-            finally:
-                process.kill()
-                os.close(master)
-                os.close(slave)
+        with Prompt(24, 200) as terminal:
+            streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal.slave)
+            with subprocess.Popen(command, env={"TERM": "xterm"}, **streams) as terminal.process:
+                try:
+                    terminal.expect(prompt)
+                    yield terminal
+                    terminal.type(CTRL_D)
+                    terminal.process.wait(30)
+                finally:
+                    terminal.process.kill()
 
     return start
 

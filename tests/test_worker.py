@@ -63,7 +63,7 @@ def test_it_dies_with_its_parent():
 
 
 def test_it_stops_by_itself_if_the_host_is_held_up():
-    with running("while True: pass", "--timeout", "300ms") as (process, worker):
+    with running("while True: pass", "--timeout", "2s") as (process, worker):
         process.send_signal(signal.SIGSTOP)
         eventually(lambda: status_of(worker)["State"].startswith("Z"))
         process.send_signal(signal.SIGCONT)

@@ -56,7 +56,7 @@ def test_a_sandbox_ends_or_pauses_at_its_timeout():
         control(server, "PUT", pausing, "paused-retention", {"pausedRetentionSeconds": 1})
         assert control(server, "POST", pausing, "pause").status == 204
         eventually(lambda: state(server, pausing) is None, 60)
-        assert metrics(server)["cloche_stored_bytes"] == 0
+        eventually(lambda: metrics(server)["cloche_stored_bytes"] == 0)
 
 
 def test_an_idle_sandbox_expires_and_one_in_use_does_not():

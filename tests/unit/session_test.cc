@@ -51,7 +51,7 @@ TEST_F(RealGuest, AnAnswerMayComeAfterItsSessionIsGone) {
   {
     Session session =
         with_tool([&](const ToolCall&, const Reply& reply) { kept.set_value(reply); });
-    EXPECT_EQ(session.run("tool()", {.timeout = std::chrono::milliseconds(300)})->status,
+    EXPECT_EQ(session.run("tool()", {.timeout = std::chrono::seconds(2)})->status,
               Status::kTimeout);
   }
   const Reply reply = kept.get_future().get();

@@ -42,7 +42,8 @@ export async function case_terminal({ pty }) {
   let seen = "";
   const onData = (bytes) => (seen += Buffer.from(bytes));
   const first = await pty.create({ cols: 100, rows: 30, onData });
-  await pty.sendInput(first.pid, Buffer.from("stty size\n"));
+  // The resize comes during the `read`: at a prompt, bash may write the old size back.
+  await pty.sendInput(first.pid, Buffer.from("stty size; read -r line; $line\n"));
   await eventually(() => seen.includes("30 100"));
   await first.disconnect();
   const second = await pty.connect(first.pid, { onData });

@@ -103,7 +103,9 @@ def case_a_command_that_is_not_read_holds_up_no_other(sandbox):
 
 def case_terminal(sandbox):
     terminal = sandbox.pty.create(e2b.PtySize(rows=30, cols=100), envs={"A": "b"}, timeout=0)
-    sandbox.pty.send_stdin(terminal.pid, b"echo $(stty size) $TERM $A\n")
+    # The resize comes during the `read`: at a prompt, bash may write the old size back.
+    script = "echo $(stty size) $TERM $A; read -r line; $line"
+    sandbox.pty.send_stdin(terminal.pid, f"{script}\n".encode())
     read_until(terminal, "30 100 xterm-256color b")
     terminal.disconnect()
     again = sandbox.pty.connect(terminal.pid)

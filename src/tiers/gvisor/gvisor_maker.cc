@@ -1,11 +1,8 @@
 // The gvisor tier's machines. layout.h shows their processes, and docs/gvisor.md their walls.
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/file_stamp.h"
 #include "base/json.h"
 #include "base/paths.h"
 #include "tiers/gvisor/checkpoint.h"
@@ -14,6 +11,7 @@
 #include "tiers/jail/jail.h"
 #include "tiers/jail/system_root.h"
 #include "tiers/machine/machine.h"
+#include "tiers/machine/sparse_file.h"
 #include "tiers/native/requests.h"
 
 namespace cloche {
@@ -25,20 +23,13 @@ constexpr auto kPatience = std::chrono::minutes(5);
 /// What gVisor's kernel needs in order to encode itself.
 constexpr std::uint64_t kMemoryToSave = 256 << 20;
 /// A message that does not fit is lost whole, and some hold a stack trace.
-constexpr off_t kLogSize = 1 << 20;
+constexpr std::uint64_t kLogSize = 1 << 20;
 constexpr std::size_t kLongestDetail = 400;
 
 /// The standard error of runsc and of the agent: a file that cannot grow, and never blocks them.
 class Log {
  public:
-  static Expected<Log> create() {
-    Fd file(::memfd_create("cloche-gvisor-log", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (!file || ::ftruncate(file.get(), kLogSize) != 0 ||
-        ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
-      return errno_error("cannot make a file for runsc's messages");
-    }
-    return Log(std::move(file));
-  }
+  static Expected<Log> create() { return Log(CLOCHE_TAKE(make_fixed_file(kLogSize))); }
 
   int fd() const { return file_.get(); }
 
@@ -236,10 +227,8 @@ class GvisorMaker final : public MachineMaker {
     }
     for (const std::string_view name :
          {kInit, kAgent, kStatLibrary, {"kernels/python/start.py"}, {"kernels/node/kernel.cjs"}}) {
-      struct stat status{};
-      ::stat(CLOCHE_TAKE(runtime_file(name)).c_str(), &status);
-      identity.emplace_back(
-          name, cat(status.st_ino, ' ', status.st_ctim.tv_sec, ' ', status.st_ctim.tv_nsec));
+      const std::string path = CLOCHE_TAKE(runtime_file(name));
+      identity.emplace_back(name, CLOCHE_TAKE(stamp_of(path, Stamp::kOfAnyChange)));
     }
     return write_json(identity);
   }

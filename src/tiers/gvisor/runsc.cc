@@ -1,7 +1,6 @@
 #include "tiers/gvisor/runsc.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -10,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/fd.h"
+#include "base/file_stamp.h"
 #include "base/json.h"
 #include "base/per_process.h"
 #include "base/process.h"
@@ -23,9 +23,8 @@ namespace {
 constexpr std::uint64_t kOldestRelease = 20221219;
 constexpr std::uint64_t kFirstWithDirectFs = 20230306;
 constexpr std::string_view kCure =
-    "install it (on Debian and Ubuntu: apt-get install runsc) or name one in CLOCHE_RUNSC. The "
-    "jail "
-    "tier needs none";
+    "install it (on Debian and Ubuntu: apt-get install runsc) or name one in CLOCHE_RUNSC. "
+    "The jail tier needs none";
 
 /// The date in "release-20240729.0" or "0.0~20221219.0". One that has none counts as the newest.
 std::uint64_t release_of(std::string_view version) {
@@ -53,10 +52,9 @@ Expected<std::string> ask_version(const std::string& path) {
 class KnownVersions {
  public:
   Expected<std::string> of(const std::string& path) {
-    struct stat status{};
-    ::stat(path.c_str(), &status);
+    const std::string stamp = CLOCHE_TAKE(stamp_of(path, Stamp::kOfAnyChange));
     const std::lock_guard lock(mutex_);
-    std::string& version = versions_[cat(path, ' ', status.st_ino, ' ', status.st_ctime)];
+    std::string& version = versions_[cat(path, ' ', stamp)];
     if (version.empty()) {
       version = CLOCHE_TAKE(ask_version(path));
     }

@@ -1,7 +1,6 @@
 #include "tiers/image/catalog.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +9,8 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/file_lock.h"
+#include "base/file_stamp.h"
 #include "base/json.h"
 #include "base/paths.h"
 #include "tiers/image/build_program.h"
@@ -26,14 +27,6 @@ constexpr std::uint64_t kLargestRecord = 4 << 20;
 Error corrupt(const std::string& name, std::string_view why) {
   return fail("the image ", quote(name), " is corrupt: ", why,
               "; build it again, or remove it with ", "`cloche image remove ", name, "`");
-}
-
-/// What any change to the file changes too.
-std::string stamp_of(const Fd& file) {
-  struct stat status{};
-  ::fstat(file.get(), &status);
-  return cat(status.st_ino, ' ', status.st_size, ' ', status.st_mtim.tv_sec, '.',
-             status.st_mtim.tv_nsec, ' ', status.st_ctim.tv_sec, '.', status.st_ctim.tv_nsec);
 }
 
 std::string stamp_path(const Part& disk) { return disk.path + ".checked"; }
@@ -58,22 +51,6 @@ std::vector<fs::path> files_in(const std::string& folder) {
 
 bool is_hash(std::string_view text) {
   return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
-Expected<Fd> lock_file(const std::string& path, std::string_view waiting) {
-  Fd lock = CLOCHE_TAKE(open_file(path, O_RDWR | O_CREAT));
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
-    return lock;
-  }
-  if (!waiting.empty()) {
-    say(waiting);
-  }
-  while (::flock(lock.get(), LOCK_EX) != 0) {
-    if (errno != EINTR) {
-      return errno_error("cannot lock ", quote(path));
-    }
-  }
-  return lock;
 }
 
 Expected<Catalog> Catalog::open(const std::string& state_dir) {
@@ -144,7 +121,7 @@ Expected<void> Catalog::verify(const Record& record) const {
   if (!file) {
     return corrupt(record.name, file.error().message);
   }
-  const std::string stamp = stamp_of(*file);
+  const std::string stamp = CLOCHE_TAKE(stamp_of(disk.path, Stamp::kOfAnyChange));
   if (const auto known = read_file(stamp_path(disk), 256); known && *known == stamp) {
     return {};
   }
@@ -157,8 +134,13 @@ Expected<void> Catalog::verify(const Record& record) const {
 
 Expected<Fd> Catalog::lock(const std::string& name) const {
   CLOCHE_TRY(check_name(name));
-  return lock_file(path_of(name, ".lock"),
-                   cat("waiting for another build of the image ", quote(name)));
+  const std::string path = path_of(name, ".lock");
+  if (auto lock = lock_file(path, Lock::kExclusiveIfFree);
+      lock || lock.error().system_code != EWOULDBLOCK) {
+    return lock;
+  }
+  say(cat("waiting for another build of the image ", quote(name)));
+  return lock_file(path);
 }
 
 Expected<Record> Catalog::keep(Record record, const FileTree& tree) const {
@@ -176,7 +158,8 @@ Expected<Record> Catalog::keep(Record record, const FileTree& tree) const {
         ::rename(partial.c_str(), disk.path.c_str()) != 0) {
       return errno_error("cannot keep ", quote(disk.path));
     }
-    CLOCHE_TRY(replace_file(stamp_path(disk), stamp_of(file), 0600));
+    const std::string stamp = CLOCHE_TAKE(stamp_of(disk.path, Stamp::kOfAnyChange));
+    CLOCHE_TRY(replace_file(stamp_path(disk), stamp, 0600));
     return replace_file(path_of(record.name, ".json"), write_json(to_value(record)), 0600);
   };
   ::unlink(partial.c_str());

@@ -54,9 +54,6 @@ class Catalog {
   std::string folder_;
 };
 
-/// Holds an exclusive lock on the file `path`, and says `waiting` if another has it first.
-Expected<Fd> lock_file(const std::string& path, std::string_view waiting);
-
 bool is_hash(std::string_view text);
 
 }  // namespace cloche::image

@@ -7,6 +7,7 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/file_lock.h"
 #include "base/paths.h"
 #include "tiers/image/catalog.h"
 #include "tiers/image/erofs.h"
@@ -23,7 +24,7 @@ constexpr std::string_view kStore = "unpacked-images";
 std::string partial_in(const std::string& store) { return store + "/partial"; }
 
 Expected<Fd> lock_store(const std::string& store) {
-  Fd lock = CLOCHE_TAKE(image::lock_file(store + "/lock", ""));
+  Fd lock = CLOCHE_TAKE(lock_file(store + "/lock"));
   std::error_code ignored;
   fs::remove_all(partial_in(store), ignored);
   return lock;

@@ -8,36 +8,34 @@
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "base/fd.h"
+#include "base/file_stamp.h"
 #include "base/paths.h"
+#include "tiers/image/catalog.h"
 #include "tiers/machine/sparse_file.h"
 
 namespace cloche {
 namespace {
 
 Expected<std::string> path_for(const std::string& id, const std::string& state_dir) {
-  if (id.size() != 64 || id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (!image::is_hash(id)) {
     return fail(quote(id), " is not the hash of an image or a kernel");
   }
   return cat(CLOCHE_TAKE(state_folder(state_dir, "parts")), '/', id);
 }
 
-/// Changes whenever the file is written to.
-std::string stamp_of(const std::string& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) {
-    return {};
-  }
-  return cat(status.st_ino, ' ', status.st_size, ' ', status.st_mtim.tv_sec, ' ',
-             status.st_mtim.tv_nsec);
+/// A part is often a link to a file of the cache, to which other state folders add links too.
+Expected<std::string> stamp_of_part(const std::string& path) {
+  return stamp_of(path, Stamp::kOfContent);
 }
 
 /// Spares the next check the time that it takes to hash the file.
 Expected<void> note_as_sound(const std::string& path) {
-  return replace_file(path + ".checked", stamp_of(path), 0600);
+  return replace_file(path + ".checked", CLOCHE_TAKE(stamp_of_part(path)), 0600);
 }
 
 bool is_sound(const std::string& path, const std::string& id) {
-  if (const auto noted = read_file(path + ".checked", 256); noted && *noted == stamp_of(path)) {
+  const Expected<std::string> stamp = stamp_of_part(path);
+  if (const auto noted = read_file(path + ".checked", 256); noted && stamp && *noted == *stamp) {
     return true;
   }
   const Expected<Fd> file = open_file(path, O_RDONLY);
@@ -103,7 +101,7 @@ Expected<void> keep_packed_part(const std::string& id, ByteReader& from, std::ui
 
 Expected<Part> find_kept_part(const std::string& id, const std::string& state_dir) {
   std::string path = CLOCHE_TAKE(path_for(id, state_dir));
-  if (stamp_of(path).empty()) {
+  if (!stamp_of_part(path)) {
     return Error{cat("it needs ", quote(path),
                      ", which is missing; use the state folder that it was made with, or move it "
                      "with `cloche sessions export`"),

@@ -1,5 +1,7 @@
 #include "tiers/machine/sparse_file.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,18 +21,9 @@ using PieceTaker = std::function<Expected<void>(std::uint64_t offset, std::strin
 
 Expected<void> for_each_piece(int file, std::uint64_t size, const PieceTaker& take) {
   const std::string zeros(kPiece, '\0');
-  std::string piece;
-  for (std::uint64_t offset = 0; offset < size; offset += piece.size()) {
-    const off_t data = ::lseek(file, static_cast<off_t>(offset), SEEK_DATA);
-    if (data < 0 && errno == ENXIO) {
-      break;
-    }
-    offset = data < 0 ? offset : static_cast<std::uint64_t>(data);
-    piece.resize(std::min(kPiece, size - offset));
-    if (::pread(file, piece.data(), piece.size(), static_cast<off_t>(offset)) !=
-        std::ssize(piece)) {
-      return errno_error("cannot read a machine's state");
-    }
+  for (std::uint64_t offset = next_data(file, 0, size); offset < size;
+       offset = next_data(file, offset + kPiece, size)) {
+    const std::string piece = CLOCHE_TAKE(read_at(file, offset, std::min(kPiece, size - offset)));
     if (!zeros.starts_with(piece)) {
       CLOCHE_TRY(take(offset, piece));
     }
@@ -47,12 +40,43 @@ Expected<void> set_size(int file, std::uint64_t size) {
 
 }  // namespace
 
+Expected<Fd> make_fixed_file(std::uint64_t size) {
+  Fd file(::memfd_create("cloche-machine", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
+      ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
+    return errno_error("cannot make a file in memory");
+  }
+  return file;
+}
+
 Expected<std::uint64_t> size_of(int file) {
   struct stat status{};
   if (::fstat(file, &status) != 0) {
     return errno_error("cannot look at a machine's file");
   }
   return static_cast<std::uint64_t>(status.st_size);
+}
+
+std::uint64_t next_data(int file, std::uint64_t offset, std::uint64_t size) {
+  const off_t data = ::lseek(file, static_cast<off_t>(offset), SEEK_DATA);
+  if (data < 0 && errno == ENXIO) {
+    return size;
+  }
+  // Where the file system cannot tell, all of the file is data.
+  return std::min(data < 0 ? offset : static_cast<std::uint64_t>(data), size);
+}
+
+Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size) {
+  std::string data(size, '\0');
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count =
+        ::pread(file, &data[done], size - done, static_cast<off_t>(offset + done));
+    if (count <= 0) {
+      return system_error(count < 0 ? errno : ENODATA, "cannot read a machine's state");
+    }
+    done += count;
+  }
+  return data;
 }
 
 Expected<void> write_at(int file, std::uint64_t offset, std::string_view data) {

@@ -4,12 +4,19 @@
 #include <cstdint>
 #include <string>
 
-#include "cloche/error.h"
+#include "base/fd.h"
 #include "wire/bytes.h"
 
 namespace cloche {
 
+/// A file in memory that can neither grow nor shrink, for QEMU or runsc to write to.
+Expected<Fd> make_fixed_file(std::uint64_t size);
+
 Expected<std::uint64_t> size_of(int file);
+/// Where the first data at or after `offset` is, or `size` if there is none before that.
+std::uint64_t next_data(int file, std::uint64_t offset, std::uint64_t size);
+/// An error if the file ends sooner.
+Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size);
 Expected<void> write_at(int file, std::uint64_t offset, std::string_view data);
 
 /// Adds the file's size and its compressed pieces to `out`, but for those that are all zeros.

@@ -1,7 +1,6 @@
 #include "tiers/machine/templates.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/file_lock.h"
 #include "base/paths.h"
 #include "tiers/machine/manifest.h"
 #include "tiers/machine/sparse_file.h"
@@ -28,15 +28,9 @@ Expected<std::string> folder_for(const std::string& identity, const Options& opt
              sha256(identity).substr(0, 32));
 }
 
-/// `flags` is for `flock`. Making and removing a template take this lock; using one does not.
-Expected<Fd> lock(const std::string& folder, int flags) {
-  Fd file = CLOCHE_TAKE(open_file(folder + ".lock", O_RDWR | O_CREAT));
-  while (::flock(file.get(), flags) != 0) {
-    if (errno != EINTR) {
-      return errno_error("cannot lock ", quote(folder));
-    }
-  }
-  return file;
+/// Making and removing a template take this lock; using one does not.
+Expected<Fd> lock(const std::string& folder, Lock kind) {
+  return lock_file(folder + ".lock", kind);
 }
 
 Expected<std::shared_ptr<const SavedMachine>> load(const std::string& folder) {
@@ -73,7 +67,7 @@ Expected<void> store(const SavedMachine& saved, const std::string& folder) {
 }
 
 void remove(const std::string& folder) {
-  if (const auto locked = lock(folder, LOCK_EX | LOCK_NB)) {
+  if (const auto locked = lock(folder, Lock::kExclusiveIfFree)) {
     std::error_code ignored;
     fs::remove_all(folder, ignored);
   }
@@ -104,7 +98,7 @@ Expected<std::shared_ptr<const SavedMachine>> provide_template(const std::string
   if (auto found = load(folder)) {
     return found;
   }
-  const Fd locked = CLOCHE_TAKE(lock(folder, LOCK_EX));
+  const Fd locked = CLOCHE_TAKE(lock(folder, Lock::kExclusive));
   if (auto found = load(folder)) {
     return found;
   }

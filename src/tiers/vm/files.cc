@@ -1,8 +1,6 @@
 #include "tiers/vm/files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -46,15 +44,6 @@ Expected<Fd> make_sparse_file(const Options& options, std::uint64_t size) {
   return file;
 }
 
-Expected<Fd> make_fixed_file(std::uint64_t size) {
-  Fd file(::memfd_create("cloche-vm", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
-      ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
-    return errno_error("cannot make a file in memory");
-  }
-  return file;
-}
-
 Expected<std::string> read_written(int fixed_file) {
   const auto position = static_cast<std::uint64_t>(::lseek(fixed_file, 0, SEEK_CUR));
   return read_at(fixed_file, 0, std::min(position, CLOCHE_TAKE(size_of(fixed_file))));
@@ -74,19 +63,6 @@ Expected<Fd> reopen_read_only(int file) {
   return open_file(path, O_RDONLY);
 }
 
-Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size) {
-  std::string data(size, '\0');
-  for (std::size_t done = 0; done < size;) {
-    const ssize_t count =
-        ::pread(file, &data[done], size - done, static_cast<off_t>(offset + done));
-    if (count <= 0) {
-      return system_error(count < 0 ? errno : ENODATA, "cannot read a machine's state");
-    }
-    done += count;
-  }
-  return data;
-}
-
 Expected<void> write_sparsely(int file, std::uint64_t offset, std::string_view data) {
   for (std::size_t start = 0, end = 0; start < data.size(); start = end + kPage) {
     for (end = start; end < data.size() && !is_zeros(data.substr(end, kPage));) {
@@ -100,13 +76,11 @@ Expected<void> write_sparsely(int file, std::uint64_t offset, std::string_view d
 Expected<void> copy_unreplaced(int from, int to, std::uint64_t block_size,
                                const std::vector<bool>& replaced) {
   const std::uint64_t size = std::min(CLOCHE_TAKE(size_of(from)), replaced.size() * block_size);
-  for (std::uint64_t start = 0; start < size;) {
-    const off_t data = ::lseek(from, static_cast<off_t>(start), SEEK_DATA);
-    if (data < 0) {
-      return errno == ENXIO ? Expected<void>() : errno_error("cannot read a machine's state");
-    }
-    const auto hole = std::min<std::uint64_t>(::lseek(from, data, SEEK_HOLE), size);
-    for (start = data; start < hole;) {
+  for (std::uint64_t start = next_data(from, 0, size); start < size;
+       start = next_data(from, start, size)) {
+    const auto hole =
+        std::min<std::uint64_t>(::lseek(from, static_cast<off_t>(start), SEEK_HOLE), size);
+    while (start < hole) {
       const bool skipped = replaced[start / block_size];
       std::uint64_t end = start;
       while (end < hole && replaced[end / block_size] == skipped) {

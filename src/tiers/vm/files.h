@@ -19,16 +19,11 @@ constexpr std::uint64_t round_up(std::uint64_t number, std::uint64_t unit) {
 /// A file with no name that is one hole of `size` bytes.
 Expected<Fd> make_sparse_file(const Options& options, std::uint64_t size);
 
-/// A file in memory that can neither grow nor shrink, for QEMU to write to.
-Expected<Fd> make_fixed_file(std::uint64_t size);
-/// All that has been written to such a file, through a descriptor that shares its position.
+/// All that has been written to a fixed file, through a descriptor that shares its position.
 Expected<std::string> read_written(int fixed_file);
 
 /// The same file, for one who must not be able to change it.
 Expected<Fd> reopen_read_only(int file);
-
-/// An error if the file ends sooner.
-Expected<std::string> read_at(int file, std::uint64_t offset, std::size_t size);
 
 /// Writes the pages of `data` that are not all zeros, where `file` has a hole.
 Expected<void> write_sparsely(int file, std::uint64_t offset, std::string_view data);

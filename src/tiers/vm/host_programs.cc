@@ -1,7 +1,6 @@
 #include "tiers/vm/host_programs.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <cstdlib>
 
@@ -44,15 +43,6 @@ Expected<std::string> run_program(std::vector<std::string> arguments, const std:
                 printable(printed.substr(printed.rfind('\n') + 1)));
   }
   return printed;
-}
-
-Expected<std::string> version_of_file(const std::string& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) {
-    const int code = errno;
-    return system_error(code, cat("cannot use ", quote(path)));
-  }
-  return cat(path, ' ', status.st_size, ' ', status.st_mtim.tv_sec, '.', status.st_mtim.tv_nsec);
 }
 
 }  // namespace cloche::vm

@@ -19,7 +19,4 @@ Expected<std::string> need_program(std::string_view name, std::string_view packa
 Expected<std::string> run_program(std::vector<std::string> arguments,
                                   const std::string& directory = {}, int file = -1);
 
-/// Text that changes when the file at `path` is replaced.
-Expected<std::string> version_of_file(const std::string& path);
-
 }  // namespace cloche::vm

@@ -11,11 +11,11 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/file_stamp.h"
 #include "base/paths.h"
 #include "base/per_process.h"
 #include "tiers/vm/files.h"
 #include "tiers/vm/guest_init.h"
-#include "tiers/vm/host_programs.h"
 
 namespace cloche::vm {
 namespace {
@@ -101,7 +101,7 @@ Expected<std::string> hash_initramfs(const GuestKernel& kernel) {
   const Listing listing = CLOCHE_TAKE(list_contents(kernel));
   std::string versions;
   for (const auto& [guest, host] : listing) {
-    versions += host.empty() ? guest : CLOCHE_TAKE(version_of_file(host));
+    versions += guest + (host.empty() ? "" : CLOCHE_TAKE(stamp_of(host, Stamp::kOfContent)));
   }
   auto& last = per_process<LastHash>();
   const std::lock_guard lock(last.mutex);

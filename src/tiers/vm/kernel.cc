@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/file.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +13,8 @@
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "base/fd.h"
+#include "base/file_lock.h"
+#include "base/file_stamp.h"
 #include "base/paths.h"
 #include "tiers/jail/system_root.h"
 #include "tiers/vm/host_programs.h"
@@ -175,9 +176,7 @@ Expected<void> fill(const std::string& folder, std::string package) {
 }
 
 Expected<void> provide(const std::string& folder, const std::string& package) {
-  const Fd lock = CLOCHE_TAKE(open_file(folder + ".lock", O_RDWR | O_CREAT));
-  while (::flock(lock.get(), LOCK_EX) != 0 && errno == EINTR) {
-  }
+  const Fd lock = CLOCHE_TAKE(lock_file(folder + ".lock"));
   std::error_code ignored;
   if (fs::exists(folder + "/id", ignored)) {
     return {};
@@ -198,7 +197,7 @@ Expected<GuestKernel> find_or_fetch(const Options& options) {
   const char* named = ::secure_getenv("CLOCHE_VM_KERNEL");
   const std::string package = named != nullptr && *named != 0 ? CLOCHE_TAKE(real_path(named)) : "";
   std::string recipe =
-      package.empty() ? std::string(kPackage) : CLOCHE_TAKE(version_of_file(package));
+      package.empty() ? std::string(kPackage) : CLOCHE_TAKE(stamp_of(package, Stamp::kOfContent));
   for (const char* name : kModules) {
     recipe += cat(' ', name);
   }

@@ -5,10 +5,10 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/file_stamp.h"
 #include "base/paths.h"
 #include "tiers/vm/files.h"
 #include "tiers/vm/guest_init.h"
-#include "tiers/vm/host_programs.h"
 #include "tiers/vm/initramfs.h"
 #include "tiers/vm/qemu.h"
 
@@ -55,7 +55,7 @@ Error without_kvm(std::string_view cause) {
 }  // namespace
 
 Expected<void> check_kvm(const Options& options, KvmVerdict verdict) {
-  const std::string qemu = CLOCHE_TAKE(version_of_file(CLOCHE_TAKE(find_qemu())));
+  const std::string qemu = CLOCHE_TAKE(stamp_of(CLOCHE_TAKE(find_qemu()), Stamp::kOfContent));
   if (const auto device = open_file("/dev/kvm", O_RDWR); !device) {
     return without_kvm(cat(device.error().message,
                            device.error().system_code == EACCES ? " (join the group kvm)" : ""));

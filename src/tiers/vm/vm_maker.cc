@@ -2,11 +2,11 @@
 #include <fcntl.h>
 
 #include "base/errors.h"
+#include "base/file_stamp.h"
 #include "base/json.h"
 #include "tiers/machine/machine.h"
 #include "tiers/vm/disk.h"
 #include "tiers/vm/files.h"
-#include "tiers/vm/host_programs.h"
 #include "tiers/vm/initramfs.h"
 #include "tiers/vm/kvm.h"
 #include "tiers/vm/memory.h"
@@ -137,7 +137,7 @@ class VmMaker final : public MachineMaker {
     const Settings settings = CLOCHE_TAKE(Settings::from_options(options));
     CLOCHE_TRY(check_host(options));
     const GuestKernel kernel = CLOCHE_TAKE(find_kernel(options));
-    const std::string qemu = CLOCHE_TAKE(version_of_file(CLOCHE_TAKE(find_qemu())));
+    const std::string qemu = CLOCHE_TAKE(stamp_of(CLOCHE_TAKE(find_qemu()), Stamp::kOfContent));
     // An emulated guest's clock counts the host's cycles, so its template fits one processor.
     return cat(write_json(settings.to_value()), ' ', host_processor(), ' ', qemu, ' ',
                kernel.image.id, ' ', CLOCHE_TAKE(hash_initramfs(kernel)));

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "cloche/error.h"
+
+namespace cloche {
+
+enum class Stamp : std::uint8_t {
+  /// Changes when the file is written to or replaced.
+  kOfContent,
+  /// Also when its times are set back, and so when it gains or loses a link.
+  kOfAnyChange,
+};
+
+/// A short text by which to tell, without reading it, that the file `path` is as it was.
+Expected<std::string> stamp_of(const std::string& path, Stamp kind);
+
+}  // namespace cloche

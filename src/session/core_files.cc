@@ -1,29 +1,26 @@
 #include "base/errno_names.h"
 #include "base/errors.h"
 #include "session/core.h"
+#include "session/file_pieces.h"
 #include "session/outcome.h"
+#include "wire/answer.h"
 
 namespace cloche {
 namespace {
 
 Expected<Value> read_answer(Value answer, std::string_view what) {
-  auto* parts = answer.get<Value::List>();
-  if (parts == nullptr || parts->size() != 2) {
+  std::optional<GuestAnswer> parts = GuestAnswer::unpack(std::move(answer));
+  if (!parts) {
     return fail(what, ": the guest's answer is malformed");
   }
-  if (parts->front().flag()) {
-    return std::move(parts->back());
+  if (parts->ok) {
+    return std::move(parts->content);
   }
-  const std::string_view name = parts->back()["name"].text();
+  const std::string_view name = parts->content["name"].text();
   if (const int code = errno_named(name); code != 0) {
     return system_error(code, what);
   }
-  return Error{cat(what, ": ", quote(parts->back()["message"].text(name))), EIO};
-}
-
-/// Files cross in pieces, so that the guest never holds a second copy of a large one.
-std::size_t piece_size(const Options& options) {
-  return std::min<std::uint64_t>(options.max_message / 2, 1 << 20);
+  return Error{cat(what, ": ", quote(parts->content["message"].text(name))), EIO};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/errno_names.h"
 #include "base/errors.h"
+#include "wire/answer.h"
 #include "wire/value_codec.h"
 
 namespace cloche::computer {
@@ -230,14 +231,13 @@ Expected<void> AgentLink::take_answer(const Frame& frame) {
   if (found == requests_.end()) {
     return {};
   }
-  Value answer = CLOCHE_TAKE(decode_value(frame.payload, kLargestAnswer));
-  auto* parts = answer.get<Value::List>();
-  if (parts == nullptr || parts->size() != 2) {
+  auto answer = GuestAnswer::unpack(CLOCHE_TAKE(decode_value(frame.payload, kLargestAnswer)));
+  if (!answer) {
     return fail("it sent a malformed answer");
   }
   Request& request = *found->second;
-  Value& content = parts->back();
-  if (parts->front().flag()) {
+  Value& content = answer->content;
+  if (answer->ok) {
     if (request.on_success) {
       request.on_success(content);
     }

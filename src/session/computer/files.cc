@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "session/computer/paths.h"
+#include "session/file_pieces.h"
 
 namespace cloche::computer {
 namespace {
@@ -29,10 +30,6 @@ FileStatus status_from(std::string path, const Value& entry) {
 }
 
 }  // namespace
-
-std::size_t piece_size(const Options& options) {
-  return std::min<std::uint64_t>(options.max_message / 2, 1 << 20);
-}
 
 Expected<FileStatus> ComputerWithFiles::stat(std::string_view path) {
   std::string whole = CLOCHE_TAKE(absolute_path(path));

@@ -24,7 +24,4 @@ class ComputerWithFiles : public Computer {
                         Value::Map argument = {});
 };
 
-/// Files cross in pieces of this size, so that none holds up the guest's other work for long.
-std::size_t piece_size(const Options& options);
-
 }  // namespace cloche::computer

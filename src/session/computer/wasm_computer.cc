@@ -11,6 +11,7 @@
 #include "session/computer/kinds.h"
 #include "session/computer/paths.h"
 #include "session/core.h"
+#include "session/file_pieces.h"
 #include "session/outcome.h"
 #include "session/store/snapshot.h"
 

@@ -4,6 +4,7 @@
 
 #include "base/errno_names.h"
 #include "base/errors.h"
+#include "wire/answer.h"
 #include "wire/value_codec.h"
 
 namespace cloche {
@@ -16,12 +17,13 @@ void send_request(Channel& agent, std::uint32_t id, std::string_view operation, 
 }
 
 Expected<Value> read_answer(const Frame& result) {
-  const Value answer = CLOCHE_TAKE(decode_value(result.payload, kLargestAgentAnswer));
-  if (result.type != CLOCHE_FRAME_RESULT || answer.items().size() != 2) {
+  const auto answer =
+      GuestAnswer::unpack(CLOCHE_TAKE(decode_value(result.payload, kLargestAgentAnswer)));
+  if (result.type != CLOCHE_FRAME_RESULT || !answer) {
     return fail("the guest agent sent something other than an answer");
   }
-  const Value& content = answer.items()[1];
-  if (answer.items()[0].flag()) {
+  const Value& content = answer->content;
+  if (answer->ok) {
     return content;
   }
   return Error{printable(content["message"].text()), errno_named(content["name"].text())};

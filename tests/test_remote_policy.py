@@ -39,7 +39,7 @@ def granted(tmp_path_factory):
         flags += ["--mount", f"{data}:/data:rw", "--mount", f"{data}:/shown"]
         flags += ["--allow-host", api.host, "--secret", f"TOKEN={api.host}"]
         with serving(*flags, env={"TOKEN": "hidden"}) as server:
-            yield SimpleNamespace(server=server, at=keywords(server), data=data, api=api)
+            yield SimpleNamespace(server=server, at=keywords(server), data=data, api=api, wheel=wheel)
 
 
 def test_the_operators_grants_are_the_default(granted):
@@ -178,3 +178,28 @@ def test_every_way_to_a_session_counts_against_the_cap():
         eventually(lambda: "result" in client.ask("run_once", code="1"), 60)
         cloche.Session(**keywords(server))  # Nothing holds it, so it is collected.
         eventually(lambda: "result" in client.ask("run_once", code="1"), 60)
+
+
+def test_the_operators_packages_are_not_sought_in_another_languages_index(granted):
+    with cloche.Session(language="javascript") as session:
+        session.run("globalThis.x = 7")
+        snapshot = session.snapshot()
+    with pytest.raises(cloche.Error, match=r"does not offer .* for javascript"):
+        cloche.Session.restore(snapshot, packages=[granted.wheel], **granted.at)
+    with cloche.Session.restore(snapshot, **granted.at) as session:
+        assert session.run("x").value == 7
+        with pytest.raises(cloche.Error, match=r"does not offer .* for javascript"):
+            session.install(granted.wheel)
+
+
+def test_a_client_cannot_suspend_the_cpu_time_by_not_taking_output():
+    # The output soon waits for an answer that never comes, while the first loop spins on.
+    code = "(while :; do :; done) & while :; do printf '%9999s' x; done"
+    with (
+        serving("--allow-tier", "jail", "--timeout", "1h", "--cpu-time", "1s") as server,
+        Client(server) as client,
+    ):
+        client.start("run_once", code=code, options={"language": "bash"}, stream=True, paced=True)
+        while "method" in (message := client.read()):
+            pass
+        assert "CPU time" in message["result"]["error"]["message"]

@@ -5,6 +5,7 @@
 
 #include "base/background.h"
 #include "session/relay.h"
+#include "session/time_limits.h"
 
 namespace cloche {
 namespace {
@@ -18,7 +19,24 @@ double in_milliseconds(Duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
 }
 
+/// Answers `call_is_due_to_stop` on its thread. A callback may run another call, so these nest.
+class StopCheck {
+ public:
+  explicit StopCheck(std::function<bool()> check)
+      : is_due(std::move(check)), outer_(std::exchange(current, this)) {}
+  StopCheck(const StopCheck&) = delete;
+  ~StopCheck() { current = outer_; }
+
+  static inline thread_local const StopCheck* current = nullptr;
+  const std::function<bool()> is_due;
+
+ private:
+  const StopCheck* outer_;
+};
+
 }  // namespace
+
+bool call_is_due_to_stop() { return StopCheck::current != nullptr && StopCheck::current->is_due(); }
 
 Call::Call(Parts parts)
     : parts_(std::move(parts)),
@@ -39,6 +57,10 @@ Call::Call(Parts parts)
 }
 
 CallEnd Call::drive() {
+  const StopCheck stop_check([this, cpu_time = parts_.run.left.cpu_time] {
+    return end_.stop || Clock::now() >= deadline_ ||
+           (cpu_time && sandbox_.cpu_time() - cpu_at_start_ >= *cpu_time);
+  });
   sandbox_.channel().flush();
   for (Spin spin; !is_over();) {
     if (step()) {

@@ -88,13 +88,13 @@ Call::Call(Fields& params) {
 }
 
 Expected<Value> Call::perform(
-    const Client& client, const Request& request, Duration timeout,
+    const Client& client, const Request& request,
     const std::function<Expected<Result>(const RunOptions&)>& start) const {
   RunOptions options = options_;
   const Fd input = stdin_ ? CLOCHE_TAKE(file_holding(stdin_->data)) : Fd();
   options.stdin_fd = input.get();
   options.should_interrupt = [&] { return request.cancelled(); };
-  OutputFeed feed(client, request, paced_, options.timeout.value_or(timeout));
+  OutputFeed feed(client, request, paced_);
   if (stream_) {
     options.on_output = std::bind_front(&OutputFeed::send, &feed);
   }

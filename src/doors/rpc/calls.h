@@ -37,8 +37,7 @@ class Call {
   const RunOptions& options() const { return options_; }
 
   /// Gives `start` the options, connected to the client, and returns its result as a value.
-  /// `timeout` is the session's.
-  Expected<Value> perform(const Client& client, const Request& request, Duration timeout,
+  Expected<Value> perform(const Client& client, const Request& request,
                           const std::function<Expected<Result>(const RunOptions&)>& start) const;
 
  private:

@@ -1,7 +1,6 @@
 // Sends the output of one call, and holds the guest up while the client lags.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <future>
 #include <string_view>
@@ -14,23 +13,20 @@ class OutputFeed {
  public:
   /// If `paced`, a message now and then is a request, whose answer says that the client has dealt
   /// with all before it. `client` and `request` must outlive this.
-  OutputFeed(const Client& client, const Request& request, bool paced, Duration timeout)
-      : client_(client), request_(request), paced_(paced), deadline_(Clock::now() + timeout) {}
+  OutputFeed(const Client& client, const Request& request, bool paced)
+      : client_(client), request_(request), paced_(paced) {}
   OutputFeed(const OutputFeed&) = delete;
   ~OutputFeed();
 
   void send(Stream stream, std::string_view text);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   /// Waits a moment for the client. False if it has not caught up.
   bool may_send(bool asking) const;
 
   const Client& client_;
   const Request& request_;
   const bool paced_;
-  const Clock::time_point deadline_;
 
   std::uint64_t sent_since_asking_ = 0;
   std::int64_t asked_id_ = 0;

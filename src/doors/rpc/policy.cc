@@ -12,6 +12,7 @@
 #include "doors/rpc/offer.h"
 #include "session/limits.h"
 #include "tiers/auto_tier.h"
+#include "tiers/native/programs.h"
 
 namespace cloche::rpc {
 namespace {
@@ -155,7 +156,7 @@ Expected<void> narrow_grants(const RemotePolicy& policy, const Value& json, Opti
     options.mounts = std::move(asked.mounts);
   }
   if (is_given(json, "packages")) {
-    CLOCHE_TRY(check_packages(policy, asked.packages));
+    CLOCHE_TRY(check_packages(policy, options.language, asked.packages));
     options.packages = std::move(asked.packages);
   }
   // The rest has its effect within the sandbox, or in the client.
@@ -206,7 +207,8 @@ Expected<Options> narrow_options(const RemotePolicy& policy, const Value& json,
       return refusal(key.text(), ": a remote client cannot set it");
     }
   }
-  const Language language = is_given(json, "language") ? asked.language : policy.options.language;
+  const Language language = hints.language.value_or(
+      is_given(json, "language") ? asked.language : policy.options.language);
   std::optional<Tier> tier = is_given(json, "tier") ? std::optional(asked.tier) : hints.stored;
   if (tier == Tier::kAuto && hints.code) {
     tier =
@@ -231,11 +233,14 @@ Expected<void> check_call_limits(const RemotePolicy& policy, const RunOptions& c
   return check_limit("fuel", call.fuel, most.fuel, describe_count);
 }
 
-Expected<void> check_packages(const RemotePolicy& policy,
+Expected<void> check_packages(const RemotePolicy& policy, Language language,
                               const std::vector<std::string>& packages) {
+  // In another index, the same name is somebody else's package.
+  const bool same_index = uses_node(language) == uses_node(policy.options.language);
   for (const std::string& package : packages) {
-    if (std::ranges::count(policy.options.packages, package) == 0) {
-      return refusal("packages: this server does not offer ", quote(package));
+    if (!same_index || std::ranges::count(policy.options.packages, package) == 0) {
+      return refusal("packages: this server does not offer ", quote(package), " for ",
+                     name_of(language));
     }
   }
   return {};

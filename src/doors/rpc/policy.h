@@ -16,6 +16,8 @@ struct TierHints {
   std::optional<std::string_view> code = {};
   /// That of a snapshot, for a client that names none.
   std::optional<Tier> stored = {};
+  /// That of a snapshot, whatever the client names.
+  std::optional<Language> language = {};
 };
 
 /// The operator's options, narrowed by the client's `options` object, and resolved.
@@ -23,6 +25,8 @@ Expected<Options> narrow_options(const RemotePolicy& policy, const Value& json,
                                  const TierHints& hints = {});
 
 Expected<void> check_call_limits(const RemotePolicy& policy, const RunOptions& call);
-Expected<void> check_packages(const RemotePolicy& policy, const std::vector<std::string>& packages);
+/// For a session of `language`.
+Expected<void> check_packages(const RemotePolicy& policy, Language language,
+                              const std::vector<std::string>& packages);
 
 }  // namespace cloche::rpc

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "doors/rpc/exact_json.h"
-#include "session/store/snapshot.h"
+#include "doors/rpc/snapshot_policy.h"
 
 namespace cloche::rpc {
 namespace {
@@ -183,12 +183,19 @@ Expected<void> Server::open(Fields& params, const Request& request) {
 Expected<void> Server::restore(Fields& params, const Request& request) {
   Value::Bytes snapshot;
   params.required("snapshot", snapshot);
-  const Options options =
-      CLOCHE_TAKE(options_in(params, {.stored = tier_of_snapshot(snapshot.data)}));
+  const RemotePolicy* policy = client_.policy;
+  const auto outline = policy != nullptr ? outline_snapshot(snapshot.data) : SnapshotOutline();
+  const Options options = CLOCHE_TAKE(
+      options_in(params, outline ? TierHints{.stored = outline->tier, .language = outline->language}
+                                 : TierHints()));
   CLOCHE_TRY(params.finish());
-  start_session(request, options, [options, data = std::move(snapshot.data)] {
-    return Session::restore(data, options);
-  });
+  start_session(request, options,
+                [policy, outline, options, data = std::move(snapshot.data)]() -> Expected<Session> {
+                  CLOCHE_TRY(outline);
+                  return Session::restore(data, policy != nullptr ? CLOCHE_TAKE(admit_snapshot(
+                                                                        *policy, *outline, options))
+                                                                  : options);
+                });
   return {};
 }
 
@@ -206,7 +213,7 @@ Expected<void> Server::run(Fields& params, const Request& request) {
   std::string code = code_in(params);
   Call call = CLOCHE_TAKE(call_in(params));
   Work work = [this, request, code = std::move(code), call = std::move(call)](Session& session) {
-    return call.perform(client_, request, session.options().timeout,
+    return call.perform(client_, request,
                         [&](const RunOptions& options) { return session.run(code, options); });
   };
   enqueue(CLOCHE_TAKE(slot_of(params)), request, std::move(work));
@@ -223,9 +230,9 @@ Expected<void> Server::run_once(Fields& params, const Request& request) {
                    call = std::move(call), lease = std::move(lease)]() mutable {
     // Given back before the answer goes out, so that the client's next run finds room.
     const Lease held = std::move(lease);
-    return outcome_of(call.perform(
-        client_, request, sandbox.timeout,
-        [&](const RunOptions& options) { return cloche::run(code, sandbox, options); }));
+    return outcome_of(call.perform(client_, request, [&](const RunOptions& options) {
+      return cloche::run(code, sandbox, options);
+    }));
   };
   std::make_shared<Slot>(threads_)->enqueue(request, std::move(job));
   return {};
@@ -236,9 +243,9 @@ Expected<void> Server::resume(Fields& params, const Request& request) {
   params.optional("approve", approve);
   Call call = CLOCHE_TAKE(call_in(params));
   Work work = [this, request, approve, call = std::move(call)](Session& session) {
-    return call.perform(
-        client_, request, session.options().timeout,
-        [&](const RunOptions& options) { return session.resume(approve, options); });
+    return call.perform(client_, request, [&](const RunOptions& options) {
+      return session.resume(approve, options);
+    });
   };
   enqueue(CLOCHE_TAKE(slot_of(params)), request, std::move(work));
   return {};
@@ -258,10 +265,10 @@ Expected<void> Server::describe(Fields& params, const Request& request) {
 Expected<void> Server::install(Fields& params, const Request& request) {
   std::vector<std::string> packages;
   const std::shared_ptr<Slot> slot = CLOCHE_TAKE(slot_of(params.required("packages", packages)));
-  if (client_.policy != nullptr) {
-    CLOCHE_TRY(check_packages(*client_.policy, packages));
-  }
-  enqueue(slot, request, [packages](Session& session) -> Expected<Value> {
+  enqueue(slot, request, [policy = client_.policy, packages](Session& session) -> Expected<Value> {
+    if (policy != nullptr) {
+      CLOCHE_TRY(check_packages(*policy, session.options().language, packages));
+    }
     CLOCHE_TRY(session.install(packages));
     return Value();
   });

@@ -109,6 +109,12 @@ Expected<UnfinishedRun> read_run(const Value& stored) {
   return run;
 }
 
+Expected<SnapshotOutline> outline_of(const Value& stored) {
+  const Language language = CLOCHE_TAKE(parse_language(stored["language"].text()));
+  const Tier tier = CLOCHE_TAKE(parse_tier(stored["tier"].text("wasm")));
+  return SnapshotOutline{tier, language, std::string(stored["guest"].text())};
+}
+
 }  // namespace
 
 std::string write_description(const SessionState& state) {
@@ -131,11 +137,16 @@ std::string write_description(const SessionState& state) {
   return *encode_value(fields, kLargestDescription);
 }
 
+Expected<SnapshotOutline> outline_description(std::string_view description) {
+  return outline_of(CLOCHE_TAKE(decode_value(description, kDecodingBudget)));
+}
+
 Expected<SessionState> read_description(std::string_view description, Bulk bulk) {
   const Value stored = CLOCHE_TAKE(decode_value(description, kDecodingBudget));
+  const SnapshotOutline outline = CLOCHE_TAKE(outline_of(stored));
   SessionState state;
-  state.language = CLOCHE_TAKE(parse_language(stored["language"].text()));
-  state.tier = CLOCHE_TAKE(parse_tier(stored["tier"].text("wasm")));
+  state.language = outline.language;
+  state.tier = outline.tier;
   state.configuration = bytes_in(stored["configuration"]);
   state.last_id = static_cast<std::uint32_t>(stored["last_id"].integer());
   if (!stored["run"].is_null()) {
@@ -157,7 +168,7 @@ Expected<SessionState> read_description(std::string_view description, Bulk bulk)
       bulk.frames.size() > wasm::History::kMostFrameBytes) {
     return fail("its journal is too long");
   }
-  history.guest_id = stored["guest"].text();
+  history.guest_id = outline.guest_id;
   history.events = std::move(bulk.events);
   history.frames = std::move(bulk.frames);
   history.replay_time = time_in(stored["replay_ns"]);

@@ -7,7 +7,9 @@
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "tiers/machine/machine_sandbox.h"
+#include "tiers/machine/packing.h"
 #include "tiers/wasm/image.h"
+#include "tiers/wasm/uncounted.h"
 #include "wire/bytes.h"
 
 namespace cloche {
@@ -29,7 +31,7 @@ struct Header {
 enum Part : std::uint8_t { kDescription, kPatches, kEvents, kFrames, kModule, kImage, kPartCount };
 /// The description, and then the two machines, which are compressed already.
 constexpr std::uint32_t kMachineParts = 3;
-constexpr std::uint64_t kLargestMachineDescription = 256 << 20;
+constexpr std::uint64_t kLargestDescription = 256 << 20;
 
 /// The parts, once the header and the checksum are seen to be right.
 Expected<std::vector<std::string_view>> split(std::string_view bytes) {
@@ -88,12 +90,23 @@ std::string_view packed_of(const MachineState& machine) {
 Expected<SessionState> read_machine_state(std::string_view description, std::string_view machine,
                                           std::string_view paused_machine) {
   SessionState state = CLOCHE_TAKE(read_description(
-      CLOCHE_TAKE(decompress(description, kLargestMachineDescription)),
+      CLOCHE_TAKE(decompress(description, kLargestDescription)),
       {.machine = std::string(machine), .paused_machine = std::string(paused_machine)}));
   if (!is_machine_tier(state.tier)) {
     return fail("its parts are not those of its tier");
   }
   return state;
+}
+
+Expected<SnapshotOutline> outline_parts(const std::vector<std::string_view>& parts) {
+  SnapshotOutline outline = CLOCHE_TAKE(
+      outline_description(CLOCHE_TAKE(decompress(parts[kDescription], kLargestDescription))));
+  for (std::size_t i = 1; parts.size() == kMachineParts && i < kMachineParts; ++i) {
+    if (!parts[i].empty()) {
+      outline.image_ids.push_back(CLOCHE_TAKE(image_of_packed_machine(parts[i])));
+    }
+  }
+  return outline;
 }
 
 }  // namespace
@@ -136,6 +149,14 @@ Expected<std::string> write_snapshot(const SessionState& state, const wasm::Gues
   return join({packed.begin(), packed.end()});
 }
 
+Expected<SnapshotOutline> outline_snapshot(std::string_view bytes) {
+  auto outline = outline_parts(CLOCHE_TAKE(split(bytes)));
+  if (!outline) {
+    return fail("the snapshot is damaged: ", outline.error().message);
+  }
+  return outline;
+}
+
 Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_limit) {
   const std::vector<std::string_view> packed = CLOCHE_TAKE(split(bytes));
   if (packed.size() == kMachineParts) {
@@ -146,7 +167,7 @@ Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_li
     return Snapshot{*std::move(state)};
   }
   // Patches cover the limit and the part of the image that it does not count, and have headers.
-  const std::uint64_t most_patches = (memory_limit + (12 << 20)) / 8 * 9;
+  const std::uint64_t most_patches = (memory_limit + wasm::kUncountedImage) / 8 * 9;
   const std::array<std::uint64_t, kPartCount> limits{most_patches,
                                                      most_patches,
                                                      wasm::History::kMostEventBytes,

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "session/state.h"
 #include "tiers/wasm/guests.h"
@@ -29,6 +30,18 @@ Expected<std::string> write_snapshot(const SessionState& state,
 /// Quickly, and with no check. What is no machine's snapshot counts as of the wasm tier.
 Tier tier_of_snapshot(std::string_view bytes);
 
+/// What a snapshot would have the host choose, or look up by hash.
+struct SnapshotOutline {
+  Tier tier = Tier::kWasm;
+  Language language = Language::kPython;
+  std::string guest_id = {};
+  /// One for each of its machines.
+  std::vector<std::string> image_ids = {};
+};
+
+/// Reads untrusted bytes, and unpacks no memory and no file.
+Expected<SnapshotOutline> outline_snapshot(std::string_view bytes);
+
 /// Reads untrusted bytes. One that would unpack to more than a session with this memory limit can
 /// hold is refused before it is unpacked.
 Expected<Snapshot> read_snapshot(std::string_view bytes, std::uint64_t memory_limit);
@@ -47,6 +60,8 @@ struct Bulk {
 
 /// A state but for its bulk.
 std::string write_description(const SessionState& state);
+/// All of an outline but the images.
+Expected<SnapshotOutline> outline_description(std::string_view description);
 /// Adds the bulk, and checks that it agrees with the description.
 Expected<SessionState> read_description(std::string_view description, Bulk bulk);
 

@@ -80,4 +80,10 @@ Expected<std::shared_ptr<const SavedMachine>> unpack_machine(std::string_view by
   return std::make_shared<const SavedMachine>(*std::move(saved));
 }
 
+Expected<std::string> image_of_packed_machine(std::string_view bytes) {
+  const std::string_view manifest = ByteReader(bytes).take_sized().value_or("");
+  SavedMachine saved = CLOCHE_TAKE(read_manifest(manifest, PartPaths::kLeaveOut));
+  return saved.parts["image"].id;
+}
+
 }  // namespace cloche

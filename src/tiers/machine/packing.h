@@ -19,4 +19,7 @@ Expected<std::string> pack_machine(const SavedMachine& saved, const Options& opt
 Expected<std::shared_ptr<const SavedMachine>> unpack_machine(std::string_view bytes,
                                                              const Options& options);
 
+/// The hash of the image that untrusted bytes name. It unpacks nothing.
+Expected<std::string> image_of_packed_machine(std::string_view bytes);
+
 }  // namespace cloche

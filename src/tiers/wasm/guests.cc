@@ -14,6 +14,9 @@
 namespace cloche::wasm {
 namespace {
 
+/// An empty file beside a kept guest that came from a release, and not from an export.
+constexpr std::string_view kOwnMark = ".own";
+
 struct BuiltIn {
   std::string id;
   /// The path of each of its files, without the ending.
@@ -116,12 +119,21 @@ Expected<WorkerSpec> find_guest(const Options& options, std::string_view id, boo
 Expected<void> keep_guest(const Options& options, std::string_view id) {
   const BuiltIn* ours = CLOCHE_TAKE(built_in(options.language));
   const std::string stem = CLOCHE_TAKE(kept_stem(options.state_dir, id));
-  if (id != ours->id || exists(stem + ".image")) {
+  if (id != ours->id || exists(cat(stem, kOwnMark))) {
     return {};
   }
-  // The image comes last, so that where there is an image there is a whole guest.
+  // The image comes second, so that where there is an image there is a whole guest.
   CLOCHE_TRY(link_or_copy(ours->stem + ".wasm", stem + ".wasm"));
-  return link_or_copy(ours->stem + ".image", stem + ".image");
+  CLOCHE_TRY(link_or_copy(ours->stem + ".image", stem + ".image"));
+  return replace_file(cat(stem, kOwnMark), "", 0600);
+}
+
+bool is_own_guest(const Options& options, std::string_view id) {
+  if (const auto ours = built_in(options.language); ours && id == (*ours)->id) {
+    return true;
+  }
+  const auto stem = kept_stem(options.state_dir, id);
+  return stem && exists(cat(*stem, kOwnMark));
 }
 
 Expected<GuestFiles> read_kept_guest(const std::string& state_dir, std::string_view id) {

@@ -17,6 +17,10 @@ Expected<WorkerSpec> find_guest(const Options& options, std::string_view id, boo
 /// Puts this release's guest in the state folder if `id` names it, so that it outlasts an upgrade.
 Expected<void> keep_guest(const Options& options, std::string_view id);
 
+/// Whether `id` names this release's guest for the language, or one that an earlier release kept in
+/// the state folder. One that only came with an export is neither.
+bool is_own_guest(const Options& options, std::string_view id);
+
 /// A guest as data, for an export.
 struct GuestFiles {
   std::string module;

@@ -9,14 +9,13 @@
 #include "base/errors.h"
 #include "base/fd.h"
 #include "tiers/wasm/programs/engine.h"
+#include "tiers/wasm/uncounted.h"
 #include "tiers/wasm/worker/link.h"
 
 namespace cloche::wasm {
 namespace {
 
 constexpr std::uint64_t kPage = 4096;
-/// This much of the image's writable part is not counted against the limit.
-constexpr std::uint64_t kUncountedImage = 12 << 20;
 /// Copying a page back costs a twentieth of faulting it in again, so up to this many stay resident.
 constexpr std::size_t kMostResidentPages = 1024;
 constexpr int kMostWastefulResets = 8;

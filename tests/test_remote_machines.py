@@ -1,0 +1,56 @@
+"""Sessions with a `url` in the gvisor tier, and the images that their snapshots may name."""
+
+import subprocess
+from pathlib import Path
+
+import cloche
+import pytest
+from support.archives import configuration, file, folder, oci, tar
+from support.cli import cloche as command_line
+from support.guests import Guest, value_of
+from support.remote import keywords, serving_wasm
+from support.serve import serving
+
+
+def test_a_session_pauses_and_moves_to_another_socket():
+    # The image is built first, so that the server need not do that as it starts.
+    value_of(Guest("python", "gvisor").run("1", timeout=300))
+    tools = [cloche.Tool(lambda amount: f"paid {amount}", name="pay", approval=True)]
+    with serving("--tier", "gvisor", "--timeout", "5m") as server:
+        with cloche.Session(tools=tools, **keywords(server)) as session:
+            session.files.write("/etc/note", "kept")
+            assert session.run("x = 41; pay(amount=x)").status == "paused"
+            snapshot = session.snapshot()
+        with cloche.Session.restore(snapshot, tools=tools, **keywords(server)) as session:
+            result = session.resume(approve=True)
+            assert (result.tier, value_of(result)) == ("gvisor", "paid 41")
+            assert session.shell("cat /etc/note").stdout == "kept"
+            assert value_of(session.run("x + 1")) == 42
+
+
+def build_image_of_bash(name):
+    listed = subprocess.run(["ldd", "/bin/bash"], capture_output=True, text=True, check=True).stdout
+    paths = ["/bin/bash", *(word for word in listed.split() if word.startswith("/"))]
+    programs = [file(path, Path(path).read_bytes(), mode=0o755) for path in paths]
+    layer = tar(folder("etc"), file("etc/name", name.encode()), *programs)
+    archive = oci(layer, config=configuration([layer], []))
+    assert command_line("image", "build", name, "--from", "-", stdin=archive).returncode == 0
+
+
+def test_a_snapshot_runs_no_image_that_is_kept_but_not_offered(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLOCHE_CACHE_DIR", str(tmp_path / "cache"))
+    state = tmp_path / "state"
+    small = {"tier": "gvisor", "language": "bash", "memory": "128M", "disk": "8M"}
+    snapshots = {}
+    for name in "offered", "withheld":
+        build_image_of_bash(name)
+        with cloche.Session(image=name, state_dir=state, timeout=300, **small) as session:
+            snapshots[name] = session.snapshot()
+
+    flags = ["--state-dir", state, "--allow-tier", "gvisor", "--allow-image", "offered"]
+    with serving_wasm(*flags) as server:
+        for options in {}, {"image": "offered"}:
+            with pytest.raises(cloche.Error, match="does not offer the image"):
+                cloche.Session.restore(snapshots["withheld"], **options, **keywords(server))
+        with cloche.Session.restore(snapshots["offered"], **keywords(server)) as session:
+            assert session.run("echo $(< /etc/name)").stdout == "offered\n"

@@ -1,7 +1,6 @@
 #include "confine/jail_root.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -12,6 +11,7 @@
 
 #include "base/errors.h"
 #include "base/process.h"
+#include "confine/root_builder.h"
 
 namespace cloche {
 namespace {
@@ -27,12 +27,6 @@ constexpr std::array kHiddenInProc{"cmdline",    "keys",     "kpagecgroup", "kpa
 
 bool is_granted(const RootEntry& entry) {
   return entry.kind == Kind::kReadable || entry.kind == Kind::kWritable;
-}
-
-/// A last component that is a link is the link itself.
-Fd open_without_links(int folder, const std::string& path) {
-  open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-  return Fd(static_cast<int>(::syscall(SYS_openat2, folder, path.c_str(), &how, sizeof how)));
 }
 
 bool set_attributes(const Fd& tree, mount_attr attributes, unsigned flags = AT_RECURSIVE) {
@@ -79,11 +73,6 @@ Expected<Fd> copy_as_owner(const RootEntry& entry, JailUser& user) {
               "do not work there; run Cloche as an ordinary user, or open the folder to all users");
 }
 
-bool attach(const Fd& tree, const Fd& place) {
-  return ::move_mount(tree.get(), "", place.get(), "",
-                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
-}
-
 Expected<void> mount_new(const char* type, const char* path, unsigned long flags,
                          const std::string& options) {
   if (::mount(type, path, type, flags | MS_NOSUID, options.c_str()) != 0) {
@@ -91,68 +80,6 @@ Expected<void> mount_new(const char* type, const char* path, unsigned long flags
   }
   return {};
 }
-
-/// Makes things beneath the new root, and never in a folder of the host's.
-class Builder {
- public:
-  Builder(Fd root, std::array<dev_t, 2> own_devices)
-      : root_(std::move(root)), own_devices_(own_devices) {}
-
-  Expected<void> add(const RootEntry& entry, const Fd& source) const {
-    const auto failure = [&] {
-      return errno_error("cannot make ", quote(entry.path), " in the jail");
-    };
-    struct stat status{};
-    const bool is_folder =
-        entry.kind == Kind::kFolder ||
-        (source && ::fstat(source.get(), &status) == 0 && S_ISDIR(status.st_mode));
-    const std::string path = entry.path.substr(1);
-    Fd place = open_without_links(root_.get(), path);
-    if (!place || entry.kind == Kind::kFile || entry.kind == Kind::kLink) {
-      if (!create(path, is_folder ? RootEntry{Kind::kFolder} : entry)) {
-        return failure();
-      }
-      place = open_without_links(root_.get(), path);
-    }
-    if (source && !attach(source, place)) {
-      return failure();
-    }
-    return {};
-  }
-
- private:
-  /// On failure errno says why.
-  bool create(const std::string& path, const RootEntry& what) const {
-    const std::size_t slash = path.rfind('/');
-    const std::string above = slash == std::string::npos ? "." : path.substr(0, slash);
-    const char* name = path.c_str() + (slash + 1);
-    Fd folder = open_without_links(root_.get(), above);
-    if (!folder && errno == ENOENT && create(above, {Kind::kFolder})) {
-      folder = open_without_links(root_.get(), above);
-    }
-    struct stat status{};
-    if (!folder || ::fstat(folder.get(), &status) != 0) {
-      return false;
-    }
-    if (std::ranges::find(own_devices_, status.st_dev) == own_devices_.end()) {
-      errno = EROFS;
-      return false;
-    }
-    if (what.kind == Kind::kFolder) {
-      return ::mkdirat(folder.get(), name, 0755) == 0;
-    }
-    if (what.kind == Kind::kLink) {
-      return ::symlinkat(what.source.c_str(), folder.get(), name) == 0;
-    }
-    const std::string_view content = what.kind == Kind::kFile ? what.source : std::string_view();
-    const Fd file(::openat(folder.get(), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                           content.starts_with("#!") ? 0755 : 0644));
-    return file && write_all(file.get(), content);
-  }
-
-  Fd root_;
-  std::array<dev_t, 2> own_devices_;
-};
 
 Expected<dev_t> mount_workshop(const std::string& options) {
   CLOCHE_TRY(mount_new("tmpfs", kWorkshop, MS_NODEV, options));
@@ -179,7 +106,7 @@ Expected<dev_t> make_disk(const JailPlan& plan, RootSources& sources) {
   return device;
 }
 
-Expected<void> add_dev_and_proc(const Builder& builder, bool whole_proc) {
+Expected<void> add_dev_and_proc(RootBuilder& builder, bool whole_proc) {
   // Read-only: a guest with uid 0 owns the host's device nodes, and could change their modes.
   for (const char* name : kDevices) {
     const std::string path = cat("/dev/", name);
@@ -224,7 +151,7 @@ Expected<void> attach_from_within(pid_t init, const RootEntry& entry, RootSource
   }
   CLOCHE_TRY(take_remaining_sources({entry}, sources));
   if (::setns(mounts.get(), CLONE_NEWNS) != 0 ||
-      !attach(sources[0], open_without_links(AT_FDCWD, entry.path))) {
+      !mount_on(sources[0], open_without_links(AT_FDCWD, entry.path))) {
     return errno_error("cannot mount in the jail");
   }
   return {};
@@ -257,7 +184,7 @@ Expected<void> take_remaining_sources(const std::vector<RootEntry>& root, RootSo
 Expected<void> enter_root(const JailPlan& plan, RootSources& sources) {
   const dev_t disk = CLOCHE_TAKE(make_disk(plan, sources));
   const dev_t base = CLOCHE_TAKE(mount_workshop("size=4m,mode=0755"));
-  const Builder builder(CLOCHE_TAKE(open_file(".", O_PATH)), {base, disk});
+  RootBuilder builder(CLOCHE_TAKE(open_file(".", O_PATH)), {base, disk});
   CLOCHE_TRY(add_dev_and_proc(builder, plan.holds_sandbox));
   for (std::size_t index = 0; index < plan.root.size(); ++index) {
     CLOCHE_TRY(builder.add(plan.root[index], sources[index]));

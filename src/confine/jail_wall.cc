@@ -1,6 +1,7 @@
 #include "confine/jail_wall.h"
 
 #include <linux/securebits.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -11,6 +12,7 @@
 #include <sys/syscall.h>
 
 #include <csignal>
+#include <future>
 
 #include "base/errors.h"
 #include "base/process_table.h"
@@ -29,17 +31,39 @@ Expected<void> check_code(int code, std::string_view what) {
   return code == 0 ? Expected<void>() : system_error(code, cat("cannot ", what));
 }
 
-Expected<void> enter_own_network() {
+Expected<void> hide_cgroups_and_host_name() {
   // This is the first use of a capability, which is where AppArmor objects.
-  if (::unshare(CLONE_NEWNET | CLONE_NEWCGROUP) != 0) {
+  if (::unshare(CLONE_NEWCGROUP) != 0) {
+    return explain_namespace_failure(errno_error("cannot make a cgroup namespace"));
+  }
+  constexpr std::string_view kHostName = "cloche";
+  return check(::sethostname(kHostName.data(), kHostName.size()) == 0, "set the host name");
+}
+
+/// Moves this thread into a new network namespace that has only loopback, and returns that.
+Expected<Fd> make_network() {
+  if (::unshare(CLONE_NEWNET) != 0) {
     return explain_namespace_failure(errno_error("cannot make a network namespace"));
   }
   const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   ifreq loopback{.ifr_ifrn = {"lo"}};
   loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
   CLOCHE_TRY(check(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) == 0, "bring loopback up"));
-  constexpr std::string_view kHostName = "cloche";
-  return check(::sethostname(kHostName.data(), kHostName.size()) == 0, "set the host name");
+  Fd network(::ioctl(socket.get(), SIOCGSKNS));
+  CLOCHE_TRY(check(static_cast<bool>(network), "open the network namespace"));
+  return network;
+}
+
+/// Each takes a millisecond or two, so a thread makes the network meanwhile, if one can be had. It
+/// has ended when this returns.
+Expected<void> enter_root_and_network(const JailPlan& plan, RootSources& sources) {
+  auto making = std::async(std::launch::async | std::launch::deferred, make_network);
+  CLOCHE_TRY(enter_root(plan, sources));
+  const Fd network = CLOCHE_TAKE(making.get());
+  if (::setns(network.get(), CLONE_NEWNET) != 0) {
+    return explain_namespace_failure(errno_error("cannot enter the network namespace"));
+  }
+  return {};
 }
 
 Expected<void> wait_for_user_map(int monitor) {
@@ -110,7 +134,7 @@ Expected<void> confine_jail(const JailPlan& plan, const JailUser& user, const Li
   }
   // First, so that all that follows is counted, and the cgroup namespace starts at the jail's own.
   CLOCHE_TRY(limiter.join());
-  CLOCHE_TRY(enter_own_network());
+  CLOCHE_TRY(hide_cgroups_and_host_name());
   CLOCHE_TRY(check(::setsid() >= 0, "leave the terminal's session"));
   CLOCHE_TRY(wait_for_user_map(monitor));
   // As the caller, who can reach these paths; the guest's user may not.
@@ -118,7 +142,7 @@ Expected<void> confine_jail(const JailPlan& plan, const JailUser& user, const Li
   CLOCHE_TRY(user.become());
   // After the change of user, which clears the parent-death signal.
   CLOCHE_TRY(die_with_monitor(monitor));
-  CLOCHE_TRY(enter_root(plan, sources));
+  CLOCHE_TRY(enter_root_and_network(plan, sources));
   // After the last step that needs one.
   CLOCHE_TRY(drop_capabilities());
   // These two need no_new_privs, which the step above has set.
@@ -135,7 +159,7 @@ Error explain_namespace_failure(const Error& failure) {
   };
   const char* blocker =
       "a seccomp profile, as in Docker's default, or a security module forbids "
-      "them: allow clone, unshare, the mount calls and pivot_root in it";
+      "them: allow clone, unshare, setns, the mount calls and pivot_root in it";
   if (failure.system_code == ENOSPC) {
     blocker =
         "a limit in /proc/sys/user is 0 or used up: raise user.max_user_namespaces, or its "

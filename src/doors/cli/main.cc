@@ -68,8 +68,13 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(30);
   const Subcommand* chosen = nullptr;
+  // Teaching the parser every command's flags takes a millisecond.
+  const auto named =
+      std::ranges::find(commands, arguments.empty() ? "" : arguments[0], &Subcommand::name);
   for (const Subcommand& command : commands) {
-    add_command(app, command, chosen);
+    if (named == commands.end() || &command == &*named) {
+      add_command(app, command, chosen);
+    }
   }
 
   const auto separator = std::ranges::find(arguments, "--");

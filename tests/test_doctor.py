@@ -1,12 +1,16 @@
 """cloche doctor."""
 
+import fcntl
 import json
 import os
 import shutil
+import signal
+import subprocess
 
 import pytest
 from support import jail
 from support.cli import CLOCHE, cloche
+from support.leaks import eventually
 
 RUNTIME = CLOCHE.parent.parent / "libexec" / "cloche"
 LIMITS = ["timeout", "cpu time", "fuel", "interrupt", "output", "disk", "processes", "memory"]
@@ -112,3 +116,31 @@ def test_bad_flags(flag, cause):
     process = doctor(flag)
     assert (process.returncode, process.stdout) == (125, "")
     assert cause in process.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_folder(tmp_path, number):
+    # Its first line blocks on a full pipe, so the doctor cannot have finished.
+    reading, writing = os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    env = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([CLOCHE, "doctor", "--tier=wasm"], stdout=writing, env=env) as process:
+        try:
+            eventually(lambda: list(tmp_path.glob("cloche-doctor-*/hidden")), seconds=120)
+            process.send_signal(number)
+            assert process.wait(120) == -number
+        finally:
+            os.close(reading)
+            os.close(writing)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_reader_that_has_gone_leaves_no_folder(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    env = {**os.environ, "TMPDIR": str(tmp_path)}
+    with open(writing, "wb") as pipe:
+        command = [CLOCHE, "doctor", "--tier=wasm"]
+        process = subprocess.run(command, stdout=pipe, env=env, timeout=600)
+    assert process.returncode == -signal.SIGPIPE
+    assert not list(tmp_path.iterdir())

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "base/errors.h"
+#include "base/signals.h"
 #include "commands.h"
 #include "contexts.h"
 #include "files.h"
@@ -221,14 +222,7 @@ Expected<int> run() {
   set_nonblocking(kChannel);
   raise_descriptor_limit();
   ::signal(SIGPIPE, SIG_IGN);
-  sigset_t child;
-  sigemptyset(&child);
-  sigaddset(&child, SIGCHLD);
-  ::sigprocmask(SIG_BLOCK, &child, nullptr);
-  Fd child_signals(::signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC));
-  if (!child_signals) {
-    return errno_error("cannot watch for children");
-  }
+  Fd child_signals = CLOCHE_TAKE(watch_signals({SIGCHLD}));
   Channel host(Fd(kChannel), kLargestMessage);
   return Agent(host, std::move(child_signals)).serve();
 }

@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/fd.h"
+#include "base/signals.h"
 
 namespace cloche::cli {
 
@@ -20,8 +21,7 @@ Expected<int> stop_on_signal() {
   action.sa_handler = [](int /*signal*/) { ::shutdown(signalled_end, SHUT_RDWR); };
   action.sa_flags = SA_RESTART | SA_RESETHAND;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before{};
-    if (::sigaction(signal, nullptr, &before) == 0 && before.sa_handler != SIG_IGN) {
+    if (!is_ignored(signal)) {
       ::sigaction(signal, &action, nullptr);
     }
   }

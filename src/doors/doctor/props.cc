@@ -1,49 +1,80 @@
 #include "doors/doctor/props.h"
 
-#include <netinet/in.h>
-#include <sys/socket.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <array>
+#include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <list>
 #include <set>
 
 #include "base/crypto.h"
 #include "base/errors.h"
-#include "base/poller.h"
+#include "base/fd.h"
+#include "base/signals.h"
 
 namespace cloche::doctor {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kLongestRequest = 1 << 16;
-constexpr std::size_t kMostClients = 16;
+/// For a signal's handler. Empty while there are no props.
+std::array<char, PATH_MAX> current_folder{};
 
-struct Client {
-  Fd socket;
-  std::string request = {};
-};
+/// It makes only calls that are safe in a handler, and then lets the signal end the process.
+void remove_folder_and_end(int signal) {
+  if (const int folder = ::open(current_folder.data(), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+      folder >= 0) {
+    for (const char* name : {"granted/file", "granted/link", "hidden"}) {
+      ::unlinkat(folder, name, 0);
+    }
+    ::unlinkat(folder, "granted", AT_REMOVEDIR);
+    ::rmdir(current_folder.data());
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void remove_at_signals(const std::string& folder) {
+  current_folder.at(folder.copy(current_folder.data(), current_folder.size() - 1)) = '\0';
+  struct sigaction action{};
+  action.sa_handler = remove_folder_and_end;
+  sigfillset(&action.sa_mask);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    if (!is_ignored(signal)) {
+      ::sigaction(signal, &action, nullptr);
+    }
+  }
+}
+
+Expected<void> write_for_all(const std::string& path, std::string_view content) {
+  const Fd file = CLOCHE_TAKE(open_file(path, O_WRONLY | O_CREAT | O_EXCL));
+  if (::fchmod(file.get(), 0644) != 0) {
+    return errno_error("cannot open up ", quote(path));
+  }
+  return write_all(file.get(), content);
+}
 
 }  // namespace
 
 Expected<std::unique_ptr<Props>> Props::create() {
   const char* chosen = ::secure_getenv("TMPDIR");
   const std::string parent = chosen != nullptr && *chosen == '/' ? chosen : "/tmp";
-  std::string folder = parent + "/cloche-doctor-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) {
+  // The name comes first, so that there is no moment at which a signal would leave the folder.
+  const std::string folder = cat(parent, "/cloche-doctor-", random_hex(8));
+  std::unique_ptr<Props> props(new Props(folder));
+  if (::mkdir(folder.c_str(), 0700) != 0) {
     return errno_error("cannot make a folder in ", quote(parent), " (TMPDIR names another)");
   }
-  std::unique_ptr<Props> props(new Props(folder));
   const std::string granted = props->granted_folder();
   if (::mkdir(granted.c_str(), 0700) != 0 ||
       ::symlink(props->hidden_file().c_str(), (granted + "/link").c_str()) != 0) {
     return errno_error("cannot fill ", quote(folder));
   }
-  CLOCHE_TRY(replace_file(granted + "/file", props->token(), 0644));
-  CLOCHE_TRY(replace_file(props->hidden_file(), props->token(), 0644));
+  CLOCHE_TRY(write_for_all(granted + "/file", props->token()));
+  CLOCHE_TRY(write_for_all(props->hidden_file(), props->token()));
   if (::chmod(folder.c_str(), 0755) != 0 || ::chmod(granted.c_str(), 0755) != 0) {
     return errno_error("cannot open up ", quote(folder));
   }
@@ -51,6 +82,7 @@ Expected<std::unique_ptr<Props>> Props::create() {
 }
 
 Props::Props(std::string folder) : folder_(std::move(folder)), token_(random_hex(16)) {
+  remove_at_signals(folder_);
   ::setenv(kHiddenVariable, token_.c_str(), 1);
 }
 
@@ -58,6 +90,7 @@ Props::~Props() {
   ::unsetenv(kHiddenVariable);
   std::error_code ignored;
   fs::remove_all(folder_, ignored);
+  current_folder[0] = '\0';
 }
 
 std::string Props::fingerprint() const {
@@ -75,71 +108,6 @@ std::string Props::fingerprint() const {
     all += entry;
   }
   return all;
-}
-
-Expected<std::unique_ptr<Listener>> Listener::start(std::string token) {
-  Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-  socklen_t size = sizeof address;
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(socket.get(), generic, size) != 0 || ::listen(socket.get(), SOMAXCONN) != 0 ||
-      ::getsockname(socket.get(), generic, &size) != 0) {
-    return errno_error("cannot listen on 127.0.0.1");
-  }
-  Wakeup stop = CLOCHE_TAKE(Wakeup::create());
-  return std::make_unique<Listener>(std::move(socket), ntohs(address.sin_port), std::move(stop),
-                                    std::move(token));
-}
-
-Listener::Listener(Fd socket, std::uint16_t port, Wakeup stop, std::string token)
-    : socket_(std::move(socket)),
-      port_(port),
-      stop_(std::move(stop)),
-      token_(std::move(token)),
-      thread_([this] { serve(); }) {}
-
-Listener::~Listener() {
-  stop_.signal();
-  thread_.join();
-}
-
-void Listener::serve() {
-  const std::string response =
-      cat("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: ", token_.size(), "\r\n\r\n",
-          token_);
-  // True once the client is done with.
-  const auto hear = [&](Client& client) {
-    std::array<char, 4096> piece{};
-    const ssize_t size = ::recv(client.socket.get(), piece.data(), piece.size(), 0);
-    client.request.append(piece.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
-    if (client.request.find("\r\n\r\n") == std::string::npos) {
-      return size <= 0 || client.request.size() > kLongestRequest;
-    }
-    if (client.request.find(token_) != std::string::npos) {
-      ++requests_;
-      ::send(client.socket.get(), response.data(), response.size(), MSG_NOSIGNAL);
-    }
-    return true;
-  };
-  for (std::list<Client> clients;;) {
-    Poller poller;
-    poller.watch(stop_.fd(), POLLIN);
-    poller.watch(clients.size() < kMostClients ? socket_.get() : -1, POLLIN);
-    for (const Client& client : clients) {
-      poller.watch(client.socket.get(), POLLIN);
-    }
-    poller.wait();
-    if (poller.ready(stop_.fd())) {
-      return;
-    }
-    clients.remove_if(
-        [&](Client& client) { return poller.ready(client.socket.get()) && hear(client); });
-    if (poller.ready(socket_.get())) {
-      if (Fd accepted{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-        clients.push_back({std::move(accepted)});
-      }
-    }
-  }
 }
 
 }  // namespace cloche::doctor

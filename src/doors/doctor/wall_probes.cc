@@ -1,6 +1,7 @@
 // Each probe also uses what was granted, so that a guest in which nothing works does not pass.
 #include "base/fd.h"
 #include "base/text.h"
+#include "doors/doctor/listener.h"
 #include "doors/doctor/probes.h"
 
 namespace cloche::doctor {

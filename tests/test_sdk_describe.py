@@ -169,7 +169,7 @@ def test_the_description_has_the_sessions_own_limits_and_grants(tmp_path):
         version = session.run("import sys; '%d.%d' % sys.version_info[:2]").value
     for part in [
         f"CPython {version}",
-        "5 s",
+        "5s",
         "512 MiB",
         "/data (writable)",
         "KEY",

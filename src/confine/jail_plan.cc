@@ -1,15 +1,12 @@
 #include "confine/jail_plan.h"
 
+#include "base/value_texts.h"
+
 namespace cloche {
 namespace {
 
 // Paths need not be UTF-8.
 Value bytes(const std::string& text) { return Value::Bytes{text}; }
-
-std::string text_of(const Value& value) {
-  const auto* content = value.get<Value::Bytes>();
-  return content != nullptr ? content->data : std::string();
-}
 
 Value list_of(const std::vector<std::string>& texts) {
   Value::List list;
@@ -17,14 +14,6 @@ Value list_of(const std::vector<std::string>& texts) {
     list.push_back(bytes(text));
   }
   return list;
-}
-
-std::vector<std::string> texts_of(const Value& list) {
-  std::vector<std::string> texts;
-  for (const Value& item : list.items()) {
-    texts.push_back(text_of(item));
-  }
-  return texts;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "broker/identifiers.h"
+#include "session/limits.h"
 #include "session/stubs/signatures.h"
 #include "session/stubs/spelling.h"
 
@@ -15,11 +16,6 @@ using stubs::is_javascript;
 using stubs::join;
 
 constexpr std::size_t kMaxStubText = std::size_t{256} << 10;
-
-std::string describe_duration(Duration duration) {
-  const auto ms = std::chrono::ceil<std::chrono::milliseconds>(duration).count();
-  return ms % 1000 == 0 ? cat(ms / 1000, " s") : cat(ms, " ms");
-}
 
 std::string_view wasm_runtime(Language language) {
   if (is_javascript(language)) {

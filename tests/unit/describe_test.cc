@@ -55,7 +55,7 @@ TEST(Describe, GrantsAreNamedButHostPathsAndSecretValuesAreNot) {
                            .env = {{"MODE", "hidden"}},
                            .packages = {"/hidden/six-1.0-py3-none-any.whl"}};
   EXPECT_THAT(describe_session(options),
-              AllOf(HasSubstr("1500 ms"), HasSubstr("64 MiB"), HasSubstr("/work/data (read-only)"),
+              AllOf(HasSubstr("1500ms"), HasSubstr("64 MiB"), HasSubstr("/work/data (read-only)"),
                     HasSubstr("api.example.com"), HasSubstr("KEY"), HasSubstr("MODE"),
                     HasSubstr("six-1.0"), Not(HasSubstr("hidden"))));
   EXPECT_THAT(describe_session({}), HasSubstr("Network: none"));

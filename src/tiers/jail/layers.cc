@@ -1,7 +1,5 @@
 #include "tiers/jail/layers.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/file_lock.h"
 #include "base/paths.h"
 #include "tiers/jail/installer.h"
 #include "tiers/jail/system_root.h"
@@ -36,9 +35,7 @@ Expected<std::string> provide(const std::string& store, Recipe recipe) {
   if (fs::is_directory(folder, ignored)) {
     return folder;
   }
-  const Fd lock = CLOCHE_TAKE(open_file(folder + ".lock", O_RDWR | O_CREAT));
-  while (::flock(lock.get(), LOCK_EX) != 0 && errno == EINTR) {
-  }
+  const Fd lock = CLOCHE_TAKE(lock_file(folder + ".lock"));
   if (fs::is_directory(folder, ignored)) {
     return folder;
   }

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/errors.h"
+#include "base/value_texts.h"
 #include "broker/proxy/program/gateway.h"
 #include "broker/proxy/program/mount_service.h"
 #include "broker/proxy/proxy.h"
@@ -25,14 +26,6 @@ constexpr std::size_t kMostConnections = 220;
 constexpr std::size_t kLargestBacklog = 4 << 20;
 /// More than the windows of all connections hold.
 constexpr std::size_t kMostPostponed = 64 << 20;
-
-std::vector<std::string> texts_of(const Value& list) {
-  std::vector<std::string> texts;
-  for (const Value& item : list.items()) {
-    texts.emplace_back(item.text());
-  }
-  return texts;
-}
 
 Options options_from(const Value& settings) {
   Options options;

@@ -257,3 +257,37 @@ def test_without_user_namespaces_the_blocker_is_named(user, public_installation)
     assert (process.stdout, process.returncode) == ("", 125)
     assert "user namespaces" in process.stderr
     assert "wasm tier" in process.stderr
+
+
+@pytest.mark.parametrize("closing", ["chmod a-w .git", "chmod 0 .git", "chmod 0 .git ."])
+def test_what_git_would_obey_is_renamed_in_a_folder_that_was_closed(user, repository, closing):
+    process = user.exec(f"echo /tmp >.git/commondir && {closing}", "--write", ".")
+    assert process.returncode == 0, process.stderr
+    assert "has been renamed" in process.stderr
+    for folder in (repository, repository / ".git"):
+        folder.chmod(0o700)
+    (left,) = (repository / ".git").glob("commondir*")
+    assert left.name.startswith("commondir.untrusted-")
+
+
+def test_what_git_would_obey_and_cannot_be_renamed_is_told(user, repository):
+    name = "h" * 250  # With an ending it is too long for a file's name.
+    user.host("git", "config", "core.hooksPath", name)
+    process = user.exec(f"mkdir {name}", "--write", ".")
+    assert "remove it before you run git" in process.stderr
+
+
+def test_a_hang_up_is_ignored_under_nohup(user):
+    command = ["nohup", user.program, "exec", "--", "sh", "-c", "echo up; exec cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **user.options(**pipes)) as process:
+        assert process.stdout.readline() == b"up\n"
+        process.send_signal(signal.SIGHUP)
+        assert process.communicate(b"on\n", timeout=120)[0] == b"on\n"
+    assert process.returncode == 0
+
+
+def test_a_command_that_may_be_one_process_has_its_own_network(user):
+    ours = user.cloche("exec", "--processes", "1", "--", "readlink", "/proc/self/ns/net").stdout
+    assert ours.startswith("net:")
+    assert ours.strip() != os.readlink("/proc/self/ns/net")

@@ -81,7 +81,8 @@ enum JailControl : std::uint32_t {
   /// A `kReadable` entry, to be shown over a folder that the running jail has.
   kJailAttach,
   /// The answer, which also comes unasked, is the last: the usage, `wait_status`, `exceeded`
-  /// ("memory", "processes" or empty) and `renamed`. By then every process of the jail is gone.
+  /// ("memory", "processes" or empty) and `made`, a `path` and `renamed` for each of `keep_absent`
+  /// that had come to exist. By then every process of the jail is gone.
   kJailEnd,
   /// A number of bytes, which is the memory limit from now on. It is no less than the last.
   kJailRaiseMemory,

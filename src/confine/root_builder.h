@@ -17,8 +17,9 @@ Fd open_without_links(int folder, const std::string& path);
 /// Puts the detached mount `tree` over `place`. On failure errno says why.
 bool mount_on(const Fd& tree, const Fd& place);
 
-/// Makes things beneath the new root, and never in a folder of the host's. It keeps the last entry's
-/// folder open, so nothing else may mount over that folder, or above it, between two entries.
+/// Makes things beneath the new root, and never in a folder of the host's. It keeps the last
+/// entry's folder open, so nothing else may mount over that folder, or above it, between two
+/// entries.
 class RootBuilder {
  public:
   /// `own_devices` are the file systems that were made for the jail.

@@ -132,8 +132,9 @@ Expected<Value> Jail::ask(JailControl type, const Value& argument) {
 
 Jail::Ending Jail::read_ending(const Value& report) const {
   Ending ending;
-  for (const Value& path : report["renamed"].items()) {
-    ending.renamed.emplace_back(path.text());
+  for (const Value& made : report["made"].items()) {
+    (made["renamed"].flag() ? ending.renamed : ending.not_renamed)
+        .emplace_back(made["path"].text());
   }
   const auto status = static_cast<int>(report["wait_status"].integer());
   // The agent passes on the signal that killed its kernel as a shell would.

@@ -35,6 +35,8 @@ class Jail {
     Death death;
     /// Those of `JailPlan::keep_absent` that the guest had made.
     std::vector<std::string> renamed = {};
+    /// Those that it may have made, and that could not be renamed.
+    std::vector<std::string> not_renamed = {};
     /// Init's, as `waitpid` gives it. Empty if a limit ended the jail, or its monitor failed.
     std::optional<int> wait_status = {};
   };

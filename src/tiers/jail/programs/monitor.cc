@@ -12,7 +12,9 @@
 
 #include "base/errors.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "confine/jail_wall.h"
+#include "confine/set_aside.h"
 #include "wire/streams.h"
 #include "wire/value_codec.h"
 
@@ -30,23 +32,6 @@ constexpr std::uint64_t kLargestMessage = 16 << 20;
 Expected<std::unique_ptr<Limiter>> choose_limiter(const JailPlan& plan) {
   auto cgroup = make_cgroup_limiter(plan);
   return cgroup || !plan.cgroup.empty() ? std::move(cgroup) : make_sampling_limiter(plan);
-}
-
-/// The end of a child, and every signal by which this process would be asked to end.
-Expected<Fd> watch_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) {
-    sigaddset(&signals, signal);
-  }
-  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
-  ::signal(SIGPIPE, SIG_IGN);
-  Fd fd(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
-  // If the host is gone already, the control socket says so.
-  if (!fd || ::prctl(PR_SET_PDEATHSIG, SIGTERM) != 0) {
-    return errno_error("cannot watch for signals");
-  }
-  return fd;
 }
 
 std::vector<char*> c_strings(std::vector<std::string>& strings) {
@@ -115,13 +100,14 @@ class Monitor {
     report.emplace_back("wait_status", init_.kill());
     report.emplace_back("exceeded", exceeded_.empty() ? limiter_->exceeded() : exceeded_);
     limiter_.reset();
-    Value::List renamed;
+    Value::List made;
     for (const std::string& path : plan_.keep_absent) {
-      if (::rename(path.c_str(), cat(path, ".untrusted-", ::getpid()).c_str()) == 0) {
-        renamed.emplace_back(to_valid_utf8(path));
+      if (const Expected<bool> renamed = set_aside(path); !renamed || *renamed) {
+        made.emplace_back(
+            Value::Map{{"path", to_valid_utf8(path)}, {"renamed", static_cast<bool>(renamed)}});
       }
     }
-    report.emplace_back("renamed", std::move(renamed));
+    report.emplace_back("made", std::move(made));
     return report;
   }
 
@@ -204,7 +190,13 @@ class Monitor {
 };
 
 Expected<void> run() {
-  const Fd signals = CLOCHE_TAKE(watch_signals());
+  // The end of a child, and every signal by which this process would be asked to end.
+  const Fd signals = CLOCHE_TAKE(watch_signals({SIGCHLD, SIGTERM, SIGINT, SIGHUP}));
+  ::signal(SIGPIPE, SIG_IGN);
+  // If the host is gone already, the control socket says so.
+  if (::prctl(PR_SET_PDEATHSIG, SIGTERM) != 0) {
+    return errno_error("cannot tie the monitor to its host");
+  }
   Channel host(Fd(kJailControl), kLargestMessage);
   const Frame request = CLOCHE_TAKE(host.receive_until(Clock::now() + std::chrono::minutes(1)));
   Monitor monitor(host, CLOCHE_TAKE(decode_value(request.payload, kLargestMessage)));

@@ -1,5 +1,7 @@
 #include "doors/rpc/websocket.h"
 
+// `SHA1` would link all of OpenSSL, whose relocations slow every start of the command.
+#define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
 
 #include <algorithm>
@@ -36,8 +38,10 @@ std::optional<std::string> websocket_accept(std::string_view key) {
   }
   const std::string text = cat(key, kHandshakeSuffix);
   std::string digest(SHA_DIGEST_LENGTH, '\0');
-  ::SHA1(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
+  SHA_CTX context;
+  SHA1_Init(&context);
+  SHA1_Update(&context, text.data(), text.size());
+  SHA1_Final(reinterpret_cast<unsigned char*>(digest.data()), &context);
   return to_base64(digest);
 }
 

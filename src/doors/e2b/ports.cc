@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <charconv>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "base/poller.h"
 #include "doors/e2b/response_reader.h"
 #include "doors/e2b/tunnel.h"
+#include "doors/http/framing.h"
 
 namespace cloche::e2b {
 namespace {
@@ -27,16 +27,6 @@ void remove_framing(Headers& headers) {
                            "transfer-encoding", "content-length", "expect"});
 }
 
-std::string head_of(std::string_view first_line, const Headers& headers) {
-  std::string head = cat(first_line, "\r\n");
-  for (const auto& [name, value] : headers) {
-    if (is_token(name) && is_header_value(value)) {
-      head += cat(name, ": ", value, "\r\n");
-    }
-  }
-  return head + "\r\n";
-}
-
 std::optional<std::uint64_t> stated_length(const Headers& headers) {
   const Header* header = find_header(headers, "content-length");
   if (header == nullptr) {
@@ -45,12 +35,6 @@ std::optional<std::uint64_t> stated_length(const Headers& headers) {
   std::uint64_t length = 0;
   std::from_chars(header->value.data(), header->value.data() + header->value.size(), length);
   return length;
-}
-
-std::string as_chunk(std::string_view data) {
-  std::array<char, 16> digits{};
-  const char* end = std::to_chars(digits.begin(), digits.end(), data.size(), 16).ptr;
-  return cat(std::string_view(digits.data(), end), "\r\n", data, "\r\n");
 }
 
 class Forwarding {
@@ -99,11 +83,11 @@ class Forwarding {
     } else if (length) {
       headers.push_back({"Content-Length", std::to_string(*length)});
     }
-    CLOCHE_TRY(send(head_of(cat(request.method, ' ', request.target, " HTTP/1.1"), headers)));
+    CLOCHE_TRY(send(http::head_of(cat(request.method, ' ', request.target, " HTTP/1.1"), headers)));
     CLOCHE_TRY(send(request.body));
     for (bool more = !upgrades_; more && takes_more();) {
       const std::string_view piece = CLOCHE_TAKE(exchange_.read());
-      CLOCHE_TRY(chunked_ ? send(as_chunk(piece)) : send(piece));
+      CLOCHE_TRY(chunked_ ? send(http::as_chunk(piece)) : send(piece));
       more = !piece.empty();
     }
     return {};
@@ -170,9 +154,9 @@ class Forwarding {
       return Error{"the server in the sandbox switched protocols unasked", 502};
     }
     http::Exchange::Raw client = exchange_.take_over();
-    run_tunnel(
-        {client.socket, head_of("HTTP/1.1 101 Switching Protocols", headers) + reader_.rest()},
-        {server_.get(), std::move(client.unread)});
+    run_tunnel({client.socket,
+                http::head_of("HTTP/1.1 101 Switching Protocols", headers) + reader_.rest()},
+               {server_.get(), std::move(client.unread)});
     return {};
   }
 

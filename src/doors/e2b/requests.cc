@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/json.h"
+#include "session/computer/paths.h"
 
 namespace cloche::e2b {
 namespace {
@@ -126,7 +127,7 @@ Expected<std::string> path_from(const Value& field, std::string_view name) {
   if (path == "~" || path.starts_with("~/")) {
     path[0] = '.';
   }
-  path = (std::filesystem::path(kHome) / path).lexically_normal();
+  path = (std::filesystem::path(computer::kHome) / path).lexically_normal();
   if (path.size() > 1 && path.ends_with('/')) {
     path.pop_back();
   }

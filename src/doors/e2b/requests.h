@@ -11,8 +11,6 @@
 
 namespace cloche::e2b {
 
-/// Where E2B's relative paths start, and its commands and cells run.
-inline constexpr std::string_view kHome = "/home/user";
 /// Of one JSON message.
 inline constexpr std::size_t kLargestMessage = 16 << 20;
 

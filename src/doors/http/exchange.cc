@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "base/errors.h"
+#include "doors/http/framing.h"
 #include "doors/http/request_reader.h"
 
 namespace cloche::http {
@@ -93,16 +94,13 @@ void Exchange::set_read_patience(std::chrono::milliseconds patience) {
 
 void Exchange::send(std::string_view bytes) { broken_ = broken_ || !send_all(socket_, bytes); }
 
-std::string Exchange::head(int status, const Headers& headers, std::string_view framing) {
+std::string Exchange::head(int status, Headers headers) {
   status_ = status;
   last_ = last_ || !reader_.keeps_alive() || !reader_.has_read_body();
-  std::string text = cat("HTTP/1.1 ", status, ' ', reason_for(status), "\r\n");
-  for (const auto& [name, value] : headers) {
-    if (is_token(name) && is_header_value(value)) {
-      text += cat(name, ": ", value, "\r\n");
-    }
+  if (last_) {
+    headers.push_back({"Connection", "close"});
   }
-  return cat(text, framing, last_ ? "Connection: close\r\n" : "", "\r\n");
+  return head_of(cat("HTTP/1.1 ", status, ' ', reason_for(status)), headers);
 }
 
 void Exchange::respond(const HttpResponse& response) {
@@ -111,22 +109,26 @@ void Exchange::respond(const HttpResponse& response) {
   }
   const bool has_length = response.status != 204 && response.status != 304;
   const bool has_body = has_length && request().method != "HEAD";
-  send(cat(head(response.status, response.headers,
-                has_length ? cat("Content-Length: ", response.body.size(), "\r\n") : ""),
+  Headers headers = response.headers;
+  if (has_length) {
+    headers.push_back({"Content-Length", cat(response.body.size())});
+  }
+  send(cat(head(response.status, std::move(headers)),
            has_body ? std::string_view(response.body) : std::string_view()));
 }
 
 void Exchange::begin_stream(const Headers& headers, std::optional<std::uint64_t> length,
                             int status) {
-  std::string framing;
+  const bool in_chunks = !length && reader_.understands_chunks();
+  Headers framed = headers;
   if (length) {
-    framing = cat("Content-Length: ", *length, "\r\n");
-  } else if (reader_.understands_chunks()) {
-    framing = "Transfer-Encoding: chunked\r\n";
+    framed.push_back({"Content-Length", cat(*length)});
+  } else if (in_chunks) {
+    framed.push_back({"Transfer-Encoding", "chunked"});
   }
-  send(head(status, headers, framing));
+  send(head(status, std::move(framed)));
   if (request().method != "HEAD") {
-    chunked_ = !length && !framing.empty();
+    chunked_ = in_chunks;
     bytes_owed_ = chunked_ ? 0 : length.value_or(std::numeric_limits<std::uint64_t>::max());
   }
 }
@@ -137,9 +139,7 @@ bool Exchange::write(std::string_view data) {
     bytes_owed_ -= data.size();
     send(data);
   } else if (!data.empty()) {
-    std::array<char, 16> digits{};
-    const char* end = std::to_chars(digits.begin(), digits.end(), data.size(), 16).ptr;
-    send(cat(std::string_view(digits.data(), end), "\r\n", data, "\r\n"));
+    send(as_chunk(data));
   }
   return !broken_;
 }
@@ -165,7 +165,7 @@ Exchange::Raw Exchange::take_over() {
 
 bool Exchange::finish() {
   if (std::exchange(chunked_, false)) {
-    send("0\r\n\r\n");
+    send(as_chunk({}));
   }
   return status_ != 0 && !broken_ && !last_ && bytes_owed_ == 0;
 }

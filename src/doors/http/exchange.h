@@ -89,7 +89,7 @@ class Exchange {
 
  private:
   void send(std::string_view bytes);
-  std::string head(int status, const Headers& headers, std::string_view framing);
+  std::string head(int status, Headers headers);
 
   int socket_;
   RequestReader& reader_;

@@ -56,12 +56,4 @@ std::optional<Integer> parse_whole(std::string_view text) {
 /// The parts of `text` between separators. Empty text has none.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-/// Milliseconds since 1970.
-using Moment = std::uint64_t;
-Moment now();
-/// As RFC 3339 has it, in UTC.
-std::string describe_moment(Moment moment);
-/// Takes any offset from UTC. A time before 1970 is 0.
-std::optional<Moment> parse_moment(const std::string& text);
-
 }  // namespace cloche::serve

@@ -6,7 +6,7 @@
 #include "base/background.h"
 #include "base/fd.h"
 #include "base/json.h"
-#include "doors/serve/json_api.h"
+#include "doors/serve/moment.h"
 
 namespace cloche::serve {
 namespace {

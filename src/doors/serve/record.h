@@ -7,6 +7,7 @@
 
 #include "cloche/options.h"
 #include "doors/serve/json_api.h"
+#include "doors/serve/moment.h"
 #include "doors/serve/network.h"
 
 namespace cloche::serve {

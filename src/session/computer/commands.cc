@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "session/computer/command_spec.h"
 #include "session/computer/paths.h"
-#include "tiers/native/environment.h"
 #include "wire/bytes.h"
 
 namespace cloche::computer {
@@ -15,38 +15,6 @@ using Kind = CommandEvent::Kind;
 constexpr std::size_t kMostCommands = 1024;
 constexpr std::size_t kMostReaders = 64;
 constexpr std::size_t kPiece = CLOCHE_MAX_OUTPUT_FRAME;
-
-bool has_nul(std::string_view text) { return text.find('\0') != std::string_view::npos; }
-
-Value::Map size_of(TerminalSize size) { return {{"rows", size.rows}, {"columns", size.columns}}; }
-
-/// The agent keeps it, for the host that restores the guest.
-Value::Map note_of(const CommandSpec& spec) {
-  return {{"arguments", Value::List(spec.arguments.begin(), spec.arguments.end())},
-          {"env", to_value(spec.env)},
-          {"directory", spec.directory},
-          {"takes_input", spec.takes_input},
-          {"size", spec.terminal ? size_of(*spec.terminal) : Value()},
-          {"tag", spec.tag}};
-}
-
-CommandSpec spec_from(const Value& note) {
-  CommandSpec spec{.arguments = {},
-                   .directory = to_valid_utf8(note["directory"].text()),
-                   .takes_input = note["takes_input"].flag(),
-                   .tag = to_valid_utf8(note["tag"].text())};
-  for (const Value& argument : note["arguments"].items()) {
-    spec.arguments.push_back(to_valid_utf8(argument.text()));
-  }
-  for (const auto& [name, value] : note["env"].entries()) {
-    spec.env[to_valid_utf8(name.text())] = to_valid_utf8(value.text());
-  }
-  if (const Value& size = note["size"]; !size.is_null()) {
-    spec.terminal = {static_cast<std::uint16_t>(size["rows"].integer()),
-                     static_cast<std::uint16_t>(size["columns"].integer())};
-  }
-  return spec;
-}
 
 /// Joins small pieces, so that a flood of them takes no more room than its bytes.
 std::size_t add_output(std::vector<CommandEvent>& events, Kind kind, std::string_view data) {
@@ -64,17 +32,6 @@ std::size_t add_output(std::vector<CommandEvent>& events, Kind kind, std::string
 }
 
 }  // namespace
-
-Expected<void> check_variables(const std::map<std::string, std::string>& variables) {
-  for (const auto& [name, value] : variables) {
-    if (name.empty() || name.find('=') != std::string::npos || has_nul(name) || has_nul(value)) {
-      return Error{cat("the environment variable ", quote(name),
-                       " is not valid: it must have no NUL, and a name with no '='"),
-                   EINVAL};
-    }
-  }
-  return {};
-}
 
 void Commands::adopt(const Value& found) {
   last_stream_ = static_cast<std::uint32_t>(found["last_stream"].integer()) % kFirstConnection;
@@ -103,10 +60,7 @@ Expected<std::shared_ptr<Commands::Queue>> Commands::make_queue() const {
 }
 
 Expected<Computer::Started> Commands::spawn(CommandSpec spec) {
-  CLOCHE_TRY(check_variables(spec.env));
-  if (std::ranges::any_of(spec.arguments, has_nul)) {
-    return Error{"a command cannot have a NUL in its arguments", EINVAL};
-  }
+  CLOCHE_TRY(check_spec(spec));
   const std::string directory = CLOCHE_TAKE(absolute_path(spec.directory));
   const std::shared_ptr<Queue> queue = CLOCHE_TAKE(make_queue());
   auto events = std::make_unique<Queue::Reader>(queue);
@@ -129,7 +83,7 @@ Expected<Computer::Started> Commands::spawn(CommandSpec spec) {
                       {"note", note}};
   command.takes_input = command.spec.takes_input || command.spec.terminal;
   if (command.spec.terminal) {
-    Value::Map terminal = size_of(*command.spec.terminal);
+    Value::Map terminal = fields_of(*command.spec.terminal);
     terminal.emplace_back("stream", command.input_stream());
     argument.emplace_back("terminal", std::move(terminal));
     command.sending[kTerminal] = true;
@@ -232,7 +186,7 @@ Expected<void> Commands::resize(std::uint32_t pid, TerminalSize size) {
     }
     command.spec.terminal = size;
   }
-  Value::Map argument = size_of(size);
+  Value::Map argument = fields_of(size);
   argument.emplace_back("pid", pid);
   CLOCHE_TRY(link_.ask("resize", std::move(argument)));
   return {};

@@ -11,9 +11,6 @@
 
 namespace cloche::computer {
 
-/// An error unless each can be an environment variable.
-Expected<void> check_variables(const std::map<std::string, std::string>& variables);
-
 /// A computer's commands. The methods mean what `Computer`'s do.
 class Commands final : public AgentLink::Listener {
  public:

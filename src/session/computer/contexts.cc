@@ -4,7 +4,7 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
-#include "session/computer/commands.h"
+#include "session/computer/command_spec.h"
 #include "session/computer/paths.h"
 #include "session/outcome.h"
 #include "tiers/native/environment.h"

@@ -6,7 +6,7 @@
 
 #include "base/errors.h"
 #include "broker/mounts/tree.h"
-#include "session/computer/commands.h"
+#include "session/computer/command_spec.h"
 #include "session/computer/files.h"
 #include "session/computer/kinds.h"
 #include "session/computer/paths.h"

@@ -1,0 +1,62 @@
+#include "session/computer/command_spec.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "tiers/native/environment.h"
+
+namespace cloche::computer {
+namespace {
+
+bool has_nul(std::string_view text) { return text.find('\0') != std::string_view::npos; }
+
+}  // namespace
+
+Expected<void> check_variables(const std::map<std::string, std::string>& variables) {
+  for (const auto& [name, value] : variables) {
+    if (name.empty() || name.find('=') != std::string::npos || has_nul(name) || has_nul(value)) {
+      return Error{cat("the environment variable ", quote(name),
+                       " is not valid: it must have no NUL, and a name with no '='"),
+                   EINVAL};
+    }
+  }
+  return {};
+}
+
+Expected<void> check_spec(const CommandSpec& spec) {
+  if (std::ranges::any_of(spec.arguments, has_nul)) {
+    return Error{"a command cannot have a NUL in its arguments", EINVAL};
+  }
+  return check_variables(spec.env);
+}
+
+Value::Map fields_of(TerminalSize size) { return {{"rows", size.rows}, {"columns", size.columns}}; }
+
+Value::Map note_of(const CommandSpec& spec) {
+  return {{"arguments", Value::List(spec.arguments.begin(), spec.arguments.end())},
+          {"env", to_value(spec.env)},
+          {"directory", spec.directory},
+          {"takes_input", spec.takes_input},
+          {"size", spec.terminal ? fields_of(*spec.terminal) : Value()},
+          {"tag", spec.tag}};
+}
+
+CommandSpec spec_from(const Value& note) {
+  CommandSpec spec{.arguments = {},
+                   .directory = to_valid_utf8(note["directory"].text()),
+                   .takes_input = note["takes_input"].flag(),
+                   .tag = to_valid_utf8(note["tag"].text())};
+  for (const Value& argument : note["arguments"].items()) {
+    spec.arguments.push_back(to_valid_utf8(argument.text()));
+  }
+  for (const auto& [name, value] : note["env"].entries()) {
+    spec.env[to_valid_utf8(name.text())] = to_valid_utf8(value.text());
+  }
+  if (const Value& size = note["size"]; !size.is_null()) {
+    spec.terminal = {static_cast<std::uint16_t>(size["rows"].integer()),
+                     static_cast<std::uint16_t>(size["columns"].integer())};
+  }
+  return spec;
+}
+
+}  // namespace cloche::computer

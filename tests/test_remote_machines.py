@@ -7,14 +7,12 @@ import cloche
 import pytest
 from support.archives import configuration, file, folder, oci, tar
 from support.cli import cloche as command_line
-from support.guests import Guest, value_of
+from support.guests import value_of
 from support.remote import keywords, serving_wasm
 from support.serve import serving
 
 
 def test_a_session_pauses_and_moves_to_another_socket():
-    # The image is built first, so that the server need not do that as it starts.
-    value_of(Guest("python", "gvisor").run("1", timeout=300))
     tools = [cloche.Tool(lambda amount: f"paid {amount}", name="pay", approval=True)]
     with serving("--tier", "gvisor", "--timeout", "5m") as server:
         with cloche.Session(tools=tools, **keywords(server)) as session:

@@ -39,7 +39,9 @@ def granted(tmp_path_factory):
         flags += ["--mount", f"{data}:/data:rw", "--mount", f"{data}:/shown"]
         flags += ["--allow-host", api.host, "--secret", f"TOKEN={api.host}"]
         with serving(*flags, env={"TOKEN": "hidden"}) as server:
-            yield SimpleNamespace(server=server, at=keywords(server), data=data, api=api, wheel=wheel)
+            yield SimpleNamespace(
+                server=server, at=keywords(server), data=data, api=api, wheel=wheel
+            )
 
 
 def test_the_operators_grants_are_the_default(granted):

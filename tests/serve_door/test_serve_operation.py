@@ -208,3 +208,10 @@ def test_an_endless_cell_holds_up_neither_a_kill_nor_the_stop(tier):
             assert control(server, "DELETE", killed).status == 204
             assert metrics(server)["cloche_sandboxes_running"] == 1
             assert server.stop() == 0
+
+
+def test_an_mcp_session_that_could_never_fit_ends_no_other():
+    with serving("--tier", "wasm", "--allow-tier", "jail", "--max-memory", "1G") as server:
+        session = run_code(server, code="x = 7")["structuredContent"]["session"]
+        assert "--max-memory" in run_code(server, code="1", tier="jail")["content"][0]["text"]
+        assert "value: 7" in run_code(server, code="x", session=session)["content"][0]["text"]

@@ -2,9 +2,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <filesystem>
+
+#include "base/crypto.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "doors/rpc/policy.h"
+#include "doors/rpc/snapshot_policy.h"
 
 namespace cloche::rpc {
 namespace {
@@ -67,6 +71,27 @@ TEST(RemotePolicy, FuelCannotBeRaised) {
   EXPECT_FALSE(narrow(policy, R"({"fuel": 101})"));
   EXPECT_TRUE(check_call_limits(policy, {.fuel = 100}));
   EXPECT_FALSE(check_call_limits(policy, {.fuel = 101}));
+}
+
+TEST(RemotePolicy, TheDefaultImageMayBeNamedUnlessTheOperatorHasAnother) {
+  EXPECT_TRUE(narrow({.tiers = {Tier::kVm}}, R"({"image": "default"})"));
+  EXPECT_FALSE(
+      narrow({.options = {.image = "data"}, .tiers = {Tier::kVm}}, R"({"image": "default"})"));
+}
+
+TEST(RemotePolicy, ASnapshotNamesAKeptGuestOnlyIfTheServerHasRunIt) {
+  const std::string folder = cat(testing::TempDir(), "cloche-guests-", random_hex(8));
+  const Options maker{
+      .language = Language::kMicroPython, .memory = 1 << 20, .state_dir = folder + "/own"};
+  const std::string id = wasm::find_guest(maker, "", false)->guest_id;
+  ASSERT_TRUE(wasm::keep_guest(maker, id));
+  ASSERT_TRUE(wasm::keep_guest_files(folder + "/imported", id,
+                                     *wasm::read_kept_guest(maker.state_dir, id)));
+  // To a Python session, that guest is as one of another release.
+  EXPECT_TRUE(admit_snapshot({}, {.guest_id = id}, {.state_dir = maker.state_dir}));
+  const auto refused = admit_snapshot({}, {.guest_id = id}, {.state_dir = folder + "/imported"});
+  EXPECT_EQ(refused ? 0 : refused.error().system_code, EPERM);
+  std::filesystem::remove_all(folder);
 }
 
 }  // namespace

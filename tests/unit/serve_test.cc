@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "doors/serve/json_api.h"
+#include "doors/serve/moment.h"
 #include "doors/serve/network.h"
+#include "doors/serve/replays.h"
 
 namespace cloche::serve {
 namespace {
@@ -50,6 +52,25 @@ TEST(Moment, ReadsOffsetsAndFractions) {
   for (const char* text : {"", "1970-01-02", "1970-01-02T00:00:00", "1970-01-02T00:00:00Z."}) {
     EXPECT_EQ(parse_moment(text), std::nullopt) << text;
   }
+}
+
+TEST(Replays, ForgetsOldAnswersEvenIfTheyHaveNoBody) {
+  Replays replays;
+  int acts = 0;
+  const auto send = [&](int key) {
+    return replays.once(cat(key), {}, [&] {
+      ++acts;
+      return HttpResponse{.status = 204};
+    });
+  };
+  constexpr int kKeys = 10'000;
+  for (int key = 1; key <= kKeys; ++key) {
+    ASSERT_TRUE(send(key));
+  }
+  ASSERT_TRUE(send(kKeys));
+  EXPECT_EQ(acts, kKeys);
+  ASSERT_TRUE(send(1));
+  EXPECT_EQ(acts, kKeys + 1);
 }
 
 }  // namespace

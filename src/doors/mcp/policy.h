@@ -20,6 +20,7 @@ struct Policy {
   bool stores_sessions = false;
   std::size_t max_sessions = 64;
   /// Counts a session against caps that it shares with others, for as long as the result lives.
+  /// An error has the code EAGAIN if ending other sessions may help.
   std::function<Expected<std::shared_ptr<void>>(const Options&)> reserve = {};
 
   /// Those that some allowed tier runs, starting with the default.

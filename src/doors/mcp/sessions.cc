@@ -193,7 +193,7 @@ Expected<std::shared_ptr<Sessions::Entry>> Sessions::add(const std::string& hand
   while (policy_.reserve && !reservation) {
     if (const auto reserved = policy_.reserve(options)) {
       reservation = *reserved;
-    } else if (!end_longest_unused()) {
+    } else if (reserved.error().system_code != EAGAIN || !end_longest_unused()) {
       return reserved.error();
     }
   }

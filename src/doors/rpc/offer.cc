@@ -4,11 +4,18 @@
 
 #include "base/errors.h"
 #include "session/limits.h"
+#include "tiers/image/catalog.h"
 
 namespace cloche::rpc {
 
 bool runs(Tier tier, Language language) {
   return language != (tier == Tier::kWasm ? Language::kBash : Language::kMicroPython);
+}
+
+bool offers_image(const Options& options, const std::vector<std::string>& others,
+                  const std::string& name) {
+  return name == options.image || (options.image.empty() && name == image::kDefaultName) ||
+         std::ranges::count(others, name) != 0;
 }
 
 Expected<Options> choose_offered(Options options, const std::vector<Tier>& tiers, Language language,

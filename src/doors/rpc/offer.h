@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "cloche/options.h"
@@ -9,6 +10,10 @@
 namespace cloche::rpc {
 
 bool runs(Tier tier, Language language);
+
+/// Whether `name` is the image of the operator's `options`, or one of the `others` that it allows.
+bool offers_image(const Options& options, const std::vector<std::string>& others,
+                  const std::string& name);
 
 /// The operator's `options` for that choice, resolved. With no tier given, it takes the first that
 /// runs the language.

@@ -172,8 +172,7 @@ Expected<void> narrow_grants(const RemotePolicy& policy, const Value& json, Opti
 Expected<void> narrow_machine(const RemotePolicy& policy, const Value& json, const Options& asked,
                               Options& options) {
   if (is_given(json, "image")) {
-    if (asked.image != policy.options.image &&
-        std::ranges::count(policy.images, asked.image) == 0) {
+    if (!offers_image(policy.options, policy.images, asked.image)) {
       return refusal("image: this server does not offer ", quote(asked.image));
     }
     options.image = asked.image;

@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
+#include "doors/rpc/offer.h"
 #include "session/limits.h"
+#include "tiers/machine/machine_sandbox.h"
 
 namespace cloche::serve {
 namespace {
-
-bool has_images(Tier tier) { return tier == Tier::kGvisor || tier == Tier::kVm; }
 
 Expected<Options> resolve_for(const Policy& policy, Tier tier, const std::string& image) {
   Options options = policy.options;
   if (tier == Tier::kWasm && options.tier != Tier::kWasm) {
     options.processes.reset();
   }
-  if (!image.empty() || !has_images(tier)) {
+  if (!image.empty() || !is_machine_tier(tier)) {
     options.image = image;
   }
   options.tier = tier;
@@ -62,11 +62,10 @@ Expected<Options> Policy::options_for(const Record& record) const {
     return refusal(403, "this server does not allow the ", name_of(record.tier),
                    " tier; its operator can, with --allow-tier");
   }
-  if (!record.image.empty() && !has_images(record.tier)) {
+  if (!record.image.empty() && !is_machine_tier(record.tier)) {
     return refusal(400, "the ", name_of(record.tier), " tier has no images; use gvisor or vm");
   }
-  if (!record.image.empty() && record.image != options.image &&
-      std::ranges::count(images, record.image) == 0) {
+  if (!record.image.empty() && !rpc::offers_image(options, images, record.image)) {
     return refusal(403, "this server does not allow the image ", quote(record.image),
                    "; its operator can, with --allow-image");
   }

@@ -7,6 +7,12 @@ namespace {
 
 constexpr std::size_t kMostBytes = 4 << 20;
 
+/// An answer with no body takes room too.
+std::size_t cost_of(const HttpResponse& response) {
+  constexpr std::size_t kAllowance = 512;
+  return response.body.size() + kAllowance;
+}
+
 }  // namespace
 
 Expected<HttpResponse> Replays::once(std::string_view key, const HttpRequest& request,
@@ -32,8 +38,8 @@ Expected<HttpResponse> Replays::once(std::string_view key, const HttpRequest& re
   }
   entry->second.response = *response;
   answered_.push_back(name);
-  for (bytes_ += response->body.size(); bytes_ > kMostBytes; answered_.pop_front()) {
-    bytes_ -= entries_.extract(answered_.front()).mapped().response->body.size();
+  for (bytes_ += cost_of(*response); bytes_ > kMostBytes; answered_.pop_front()) {
+    bytes_ -= cost_of(*entries_.extract(answered_.front()).mapped().response);
   }
   return response;
 }

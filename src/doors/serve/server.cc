@@ -21,7 +21,14 @@ constexpr int kMillisecondsBetweenRounds = 100;
 mcp::Policy within_caps(const Setup& setup, Capacity& capacity) {
   mcp::Policy policy = setup.mcp;
   policy.max_sessions = setup.policy.max_sandboxes;
-  policy.reserve = [&capacity](const Options& options) { return capacity.reserve(options); };
+  policy.reserve = [&capacity, most = setup.policy.max_memory](
+                       const Options& options) -> Expected<std::shared_ptr<void>> {
+    if (most && options.memory > most) {
+      return fail("a session of the ", name_of(options.tier), " tier takes more than the server's ",
+                  describe_size(*most), " of memory (--max-memory); choose another tier");
+    }
+    return capacity.reserve(options);
+  };
   return policy;
 }
 

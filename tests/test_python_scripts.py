@@ -80,6 +80,7 @@ def test_output_survives_an_abrupt_exit():
         ("exit(4)", 4, b""),
         ("quit()", 0, b""),
         ("raise SystemExit(5)", 5, b""),
+        ("import os; os.kill(os.getpid(), 15)", 143, b""),
     ],
 )
 def test_exit(call, status, stderr):

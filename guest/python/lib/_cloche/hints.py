@@ -15,6 +15,7 @@ SOCKETS = (
     "The wasm tier has no sockets. For HTTP, use requests or urllib.request with an allowed host "
     f"(--allow-host, or allow_hosts=[...]). For anything else, use {JAIL}."
 )
+LOCALES = 'The only locales are C and C.UTF-8. Group digits with a format such as f"{n:,.2f}".'
 DEADLOCK = (
     "Every thread and task is waiting for another. Look for a lock that is never released, a queue "
     "or event that nothing feeds, or a worker that is never told to stop; or pass a timeout."
@@ -68,6 +69,9 @@ def _hint_by_type(error: BaseException) -> str | None:
             return _missing_module(name.partition(".")[0])
         case FileNotFoundError(filename=str(path)) if not _is_shared(path):
             return _MOUNTS
+        # asyncio has passed over the error of each socket that it tried.
+        case OSError(args=(str(message),)) if message.startswith("could not bind on any address"):
+            return SOCKETS
         case OSError():
             return _BY_ERRNO.get(error.errno)
         case AttributeError(name=str(name)) if error.obj is os:

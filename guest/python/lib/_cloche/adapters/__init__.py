@@ -16,6 +16,7 @@ _ADAPTERS: dict[str, Callable[[Any], None]] = {
     "http.client": web.adapt_http_client,
     "httpx": web.adapt_httpx,
     "linecache": language.adapt_linecache,
+    "locale": system.adapt_locale,
     "logging": system.adapt_logging,
     "multiprocessing": concurrency.adapt_multiprocessing,
     "multiprocessing.pool": concurrency.adapt_multiprocessing_pool,

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import weakref
 from contextlib import suppress
+from types import FunctionType
 from typing import Any
 
 import _cloche_native as native
@@ -52,6 +53,40 @@ def adapt_random(random: Any) -> None:
     random.seed = random._inst.seed
     random.setstate = random._inst.setstate
     _track(random._inst, unseeded=True)
+    _allow_long_ranges(random)
+
+
+def _length(population: Any) -> int:
+    """`len`, also of a range with more items than 32 bits can count."""
+    try:
+        return len(population)
+    except OverflowError:
+        return int(population.index(population[-1]) + 1)
+
+
+def _allow_long_ranges(random: Any) -> None:
+    """For such as `sample(range(10**10), 5)`. The draws are those of native CPython."""
+    plain_choice = random.Random.choice
+
+    @functools.wraps(plain_choice)
+    def choice(self: Any, seq: Any) -> Any:
+        # Not through `_length`, whose call would slow every choice.
+        try:
+            size = len(seq)
+        except OverflowError:
+            size = _length(seq)
+        return seq[self._randbelow(size)] if size else plain_choice(self, seq)
+
+    random.Random.choice = choice
+    for name in ("choices", "sample"):
+        plain = getattr(random.Random, name)
+        counting = FunctionType(
+            plain.__code__, vars(random) | {"len": _length}, name, plain.__defaults__
+        )
+        counting.__kwdefaults__ = plain.__kwdefaults__
+        setattr(random.Random, name, counting)
+    for name in ("choice", "choices", "sample"):
+        setattr(random, name, getattr(random._inst, name))
 
 
 def _track(generator: Any, *, unseeded: bool) -> None:

@@ -1,6 +1,9 @@
 """Answers for what ordinary programs ask of the system, and hints for what they cannot have."""
 
+import errno
 import math
+import os
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import _cloche_native as native
@@ -23,6 +26,28 @@ def adapt_os(module: Any) -> None:
     module.getppid = lambda: 1
     module.getlogin = lambda: BASE_ENVIRONMENT["USER"]
     module.system = refuse_process
+    module.kill = _kill
+    module.get_terminal_size = _get_terminal_size
+    module.sched_getaffinity = lambda pid: set(range(module.cpu_count()))
+
+
+def _get_terminal_size(descriptor: int = 1, /) -> NoReturn:
+    raise OSError(errno.ENOTTY, os.strerror(errno.ENOTTY))
+
+
+def _kill(pid: int, number: int, /) -> None:
+    """Send a signal to this process, which is the only one."""
+    import signal
+
+    if pid != os.getpid():
+        raise hints.unsupported("signal other processes", hints.PROCESSES)
+    if number == 0:
+        return
+    harmless = (signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH)
+    if signal.getsignal(number) != signal.SIG_DFL:
+        signal.raise_signal(number)
+    elif number not in harmless:
+        os._exit(128 + number)
 
 
 def adapt_subprocess(subprocess: Any) -> None:
@@ -50,6 +75,47 @@ def adapt_socket(socket: Any) -> None:
     socket.getaddrinfo = socket.getnameinfo = refuse_lookup
     socket.gethostbyname = socket.gethostbyname_ex = socket.gethostbyaddr = refuse_lookup
     socket.gethostname = lambda: "localhost"
+    socket.inet_ntoa = lambda packed: socket.inet_ntop(socket.AF_INET, packed)
+    _add_ipv6_notation(socket)
+
+
+def _add_ipv6_notation(socket: Any) -> None:
+    """The interpreter is built without IPv6, and programs check addresses with these two."""
+    plain_pack, plain_unpack = socket.inet_pton, socket.inet_ntop
+
+    def inet_pton(family: int, text: str, /) -> Any:
+        from ipaddress import IPv6Address
+
+        if family != socket.AF_INET6:
+            return plain_pack(family, text)
+        with suppress(ValueError):
+            if "%" not in text:
+                return IPv6Address(text).packed
+        raise OSError("illegal IP address string passed to inet_pton")
+
+    def inet_ntop(family: int, packed: bytes, /) -> Any:
+        from ipaddress import IPv6Address
+
+        if family != socket.AF_INET6:
+            return plain_unpack(family, packed)
+        if len(packed) != 16:
+            raise ValueError("invalid length of packed IP address string")
+        return str(IPv6Address(bytes(packed)))
+
+    socket.inet_pton, socket.inet_ntop = inet_pton, inet_ntop
+
+
+def adapt_locale(locale: Any) -> None:
+    """The C library takes any name and then keeps to C's rules, so a fallback would never run."""
+    plain = locale._setlocale
+
+    def setlocale(category: int, name: str | None = None, /) -> Any:
+        # A name with a semicolon is one that a query has given, for several categories.
+        if name and ";" not in name and name.partition(".")[0] not in ("C", "POSIX"):
+            raise hints.with_hint(locale.Error("unsupported locale setting"), hints.LOCALES)
+        return plain(category, name)
+
+    locale._setlocale = setlocale
 
 
 def adapt_zoneinfo(zoneinfo: Any) -> None:

@@ -107,6 +107,11 @@ NATIVE(memory_usage) {
   return JS_NewUint32(ctx, JS_ToBool(ctx, argv[0]) ? pages << 16 : heap_size(JS_GetRuntime(ctx)));
 }
 
+NATIVE(detach) {
+  JS_DetachArrayBuffer(ctx, argv[0]);
+  return JS_UNDEFINED;
+}
+
 bool interpreter_boot(void) {
   JSRuntime* runtime = JS_NewRuntime2(&allocator, NULL);
   JS_SetMaxStackSize(runtime, STACK_LIMIT);
@@ -115,9 +120,13 @@ bool interpreter_boot(void) {
   bindings = JS_NewObject(ctx);
   engine_adapt(ctx, bindings);
   static const JSCFunctionListEntry functions[] = {
-      JS_CFUNC_DEF("markBusy", 0, mark_busy),       JS_CFUNC_DEF("cellCount", 0, count_cells),
-      JS_CFUNC_DEF("useZone", 1, use_zone),         JS_CFUNC_DEF("exit", 1, exit_cell),
-      JS_CFUNC_DEF("memoryUsage", 1, memory_usage), JS_PROP_INT32_DEF("cellsKept", CELLS_KEPT, 0),
+      JS_CFUNC_DEF("markBusy", 0, mark_busy),
+      JS_CFUNC_DEF("cellCount", 0, count_cells),
+      JS_CFUNC_DEF("useZone", 1, use_zone),
+      JS_CFUNC_DEF("exit", 1, exit_cell),
+      JS_CFUNC_DEF("memoryUsage", 1, memory_usage),
+      JS_PROP_INT32_DEF("cellsKept", CELLS_KEPT, 0),
+      JS_CFUNC_DEF("detach", 1, detach),
   };
   JS_SetPropertyFunctionList(ctx, bindings, functions, COUNT(functions));
   bind_calls(ctx);

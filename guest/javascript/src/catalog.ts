@@ -17,7 +17,7 @@ export const GLOBALS: Record<string, string[]> = {
   "web/abort": ["AbortController", "AbortSignal"],
   "web/blob": ["Blob", "File"],
   "web/clone": ["structuredClone"],
-  "web/crypto": ["crypto"],
+  "web/crypto": ["crypto", "CryptoKey"],
   "web/encoding": ["TextEncoder", "TextDecoder"],
   "web/events": ["Event", "EventTarget", "CustomEvent"],
   "web/exception": ["DOMException"],
@@ -58,6 +58,7 @@ export const BUILTINS: Record<string, string | [module: string, property: string
   http: "node/http",
   https: "node/https",
   module: "loader/commonjs",
+  net: "node/net",
   os: "node/os",
   path: "node/path",
   "path/posix": ["path", "posix"],
@@ -84,4 +85,4 @@ export const BUILTINS: Record<string, string | [module: string, property: string
 
 /** Node's modules that need processes, threads, sockets or V8. */
 export const ABSENT = `child_process cluster dgram diagnostics_channel dns dns/promises
-  domain http2 inspector net repl sqlite tls trace_events v8 wasi worker_threads`.split(/\s+/);
+  domain http2 inspector repl sqlite tls trace_events v8 wasi worker_threads`.split(/\s+/);

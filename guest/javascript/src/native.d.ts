@@ -47,6 +47,8 @@ interface Native {
   exit(code: number): never;
   /** Bytes of the engine's heap, or of the whole memory. */
   memoryUsage(whole: boolean): number;
+  /** Frees the buffer's bytes, and leaves it and its views empty. */
+  detach(buffer: ArrayBuffer): void;
 
   runMicrotasks(): void;
   queueMicrotask(task: () => void): void;

@@ -31,6 +31,8 @@ export function getCanonicalLocales(locales: Locales): string[] {
 /** The locale whose data serves a tag. */
 function sourceOf(tag: string): string | undefined {
   if (/^zh-(TW|HK|MO)/.test(tag)) return "zh-Hant";
+  if (tag === "no") return "nb";
+  if (tag === "es-419") return "es-MX";
   if (LOCALES.includes(tag)) return tag;
   return tag.includes("-") ? sourceOf(tag.replace(/-[^-]*$/, "")) : undefined;
 }

@@ -5,8 +5,6 @@ import "core-js/modules/es.symbol.dispose";
 import "core-js/modules/es.suppressed-error.constructor";
 import "core-js/modules/es.array.from-async";
 import "core-js/modules/es.array-buffer.detached";
-import "core-js/modules/es.array-buffer.transfer";
-import "core-js/modules/es.array-buffer.transfer-to-fixed-length";
 import "core-js/modules/es.async-disposable-stack.constructor";
 import "core-js/modules/es.disposable-stack.constructor";
 import "core-js/modules/es.iterator.constructor";
@@ -34,6 +32,7 @@ import "core-js/modules/es.set.is-superset-of.v2";
 import "core-js/modules/es.set.symmetric-difference.v2";
 import "core-js/modules/es.set.union.v2";
 
+import { withHint } from "../errors";
 import { defineHidden } from "../lazy";
 import { toString } from "./to-string";
 
@@ -61,9 +60,26 @@ defineHidden(Math, { hypot });
 // A package's own copy of core-js must not share state with this one.
 Reflect.deleteProperty(globalThis, "__core-js_shared__");
 
+function transfer(this: ArrayBuffer, length = this.byteLength): ArrayBuffer {
+  const moved = new Uint8Array(length);
+  moved.set(new Uint8Array(this, 0, Math.min(moved.length, this.byteLength)));
+  native.detach(this);
+  return moved.buffer;
+}
+defineHidden(ArrayBuffer.prototype, { transfer, transferToFixedLength: transfer });
+
 // No buffer can be resized, and packages ask.
 Object.defineProperty(ArrayBuffer.prototype, "resizable", { get: () => false, configurable: true });
 Object.defineProperty(SharedArrayBuffer.prototype, "growable", {
   get: () => false,
   configurable: true,
 });
+
+// The engine keeps no last match, and `undefined` would pass for a group that matched nothing.
+for (const name of "$1 $2 $3 $4 $5 $6 $7 $8 $9 lastMatch leftContext rightContext".split(" ")) {
+  const get = () => {
+    const error = new Error(`RegExp.${name} is not available in this sandbox`);
+    throw withHint(error, "Take the groups from the result of exec() or match().");
+  };
+  Object.defineProperty(RegExp, name, { get, configurable: true });
+}

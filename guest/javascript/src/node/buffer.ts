@@ -85,6 +85,13 @@ defineHidden(Buffer.prototype as object, {
   [Symbol.for("nodejs.util.inspect.custom")]: inspect,
 });
 
+// The package has Node's second spelling for the small integers alone.
+for (const name of Object.keys(Buffer.prototype as object)) {
+  if (!name.includes("BigUInt")) continue;
+  const method: unknown = Reflect.get(Buffer.prototype as object, name);
+  defineHidden(Buffer.prototype as object, { [name.replace("UInt", "Uint")]: method });
+}
+
 export function btoa(data: unknown): string {
   const text = String(data);
   if (/[\u0100-\uffff]/.test(text))

@@ -1,6 +1,6 @@
 import path from "path-browserify";
 
-import { invalidType } from "../errors";
+import { invalidType, unavailableFunctions } from "../errors";
 import { load } from "../lazy";
 
 function checking<Result>(original: (...paths: string[]) => Result) {
@@ -20,4 +20,12 @@ export default Object.assign(path, {
     format({ ...parts, ext: parts.ext?.replace(/^(?=[^.])/, ".") }),
   matchesGlob: (file: string, pattern: string) => load("node/fs/glob").matches(file, pattern),
   toNamespacedPath: (file: string) => file,
+  win32: {
+    ...unavailableFunctions(
+      "path.win32",
+      "basename dirname extname format isAbsolute join normalize parse relative resolve",
+    ),
+    sep: "\\",
+    delimiter: ";",
+  },
 });

@@ -96,6 +96,10 @@ export const process = Object.assign(new Process(), {
       native.chdir(folder);
     });
   },
+  loadEnvFile(file = ".env") {
+    const found = builtin("util").parseEnv(builtin("fs").readFileSync(file, "utf8"));
+    for (const [name, value] of Object.entries(found)) process.env[name] ??= value;
+  },
   exit: (code: unknown = exitCode) => native.exit(announceExit(Number(code ?? 0))),
   abort: () => native.exit(134),
   kill(pid: number, signal = "SIGTERM") {

@@ -94,6 +94,6 @@ function clone(value: unknown, seen: Seen): unknown {
 
 export function structuredClone(value: unknown, options?: { transfer?: ArrayBuffer[] }): unknown {
   const copy = clone(value, new Map());
-  for (const buffer of options?.transfer ?? []) buffer.transfer();
+  for (const buffer of options?.transfer ?? []) native.detach(buffer);
   return copy;
 }

@@ -32,7 +32,7 @@ const hashOf = ({ hash = "" }: Algorithm) => hashName(normalized(hash).name);
 const secretOf = (key: CryptoKey) => bytesOf(secrets.get(key), null, "key");
 const bufferOf = (bytes: Uint8Array) => new Uint8Array(bytes).buffer;
 
-class CryptoKey {
+export class CryptoKey {
   readonly type = "secret";
   readonly algorithm: Algorithm;
 

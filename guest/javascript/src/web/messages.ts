@@ -13,9 +13,11 @@ export class MessageEvent extends Event {
 const peers = new WeakMap<MessagePort, MessagePort>();
 
 export class MessagePort extends EventTarget {
-  postMessage(message: unknown): void {
+  postMessage(message: unknown, moved: unknown[] | { transfer?: unknown[] } = []): void {
+    const listed = Array.isArray(moved) ? moved : (moved.transfer ?? []);
+    const transfer = listed.filter((each) => each instanceof ArrayBuffer);
     const peer = peers.get(this);
-    const event = new MessageEvent("message", { data: structuredClone(message) });
+    const event = new MessageEvent("message", { data: structuredClone(message, { transfer }) });
     setImmediate(() => peer?.dispatchEvent(event));
   }
 

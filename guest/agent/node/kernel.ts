@@ -48,6 +48,7 @@ interface Run {
 }
 
 const UNSETTLED_EXIT_CODE = 13;
+const PROXY_PRELOAD = "/etc/cloche/proxy.cjs";
 
 let run: Run | undefined;
 let typescript = false;
@@ -156,6 +157,8 @@ function configure(settings: Settings): void {
     if (granted[name] !== value) process.env[name] = value;
   }
   granted = settings.env ?? {};
+  // A machine may have been saved with no network, and restored with one.
+  if (granted.NODE_OPTIONS?.includes(PROXY_PRELOAD)) module.require(PROXY_PRELOAD);
   installTools(settings.tools ?? []);
 }
 

@@ -1,5 +1,6 @@
 // Loaded into every Node process of a sandbox that has a network, through NODE_OPTIONS. Unlike
 // other programs, Node's `fetch`, `http` and `https` pay no heed to $HTTPS_PROXY by themselves.
+import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import net from "node:net";
@@ -11,10 +12,27 @@ type Target = tls.ConnectionOptions & { host: string; port: number };
 
 const DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 const proxy = new URL(process.env.HTTPS_PROXY ?? "http://127.0.0.1");
-const direct = new Set(process.env.NO_PROXY?.split(","));
+
+function readTrusted(): string {
+  try {
+    return readFileSync(process.env.NODE_EXTRA_CA_CERTS ?? "", "latin1");
+  } catch {
+    return "";
+  }
+}
+
+// Node reads that file only as it starts, and each restore of a machine puts a new proxy's
+// authority in it. A kernel that has loaded this late has not read it at all.
+const trustedAtStart = module.parent?.id === "internal/preload" ? readTrusted() : "";
+tls.createSecureContext = new Proxy(tls.createSecureContext, {
+  apply(real, _self, [options]: Parameters<typeof tls.createSecureContext>) {
+    const trusted = options?.ca ? "" : readTrusted();
+    return real(trusted && trusted !== trustedAtStart ? { ...options, ca: trusted } : options);
+  },
+});
 
 function tunnel({ host, port }: Target): Promise<Duplex> {
-  if (direct.has(host)) return Promise.resolve(net.connect(port, host));
+  if (process.env.NO_PROXY?.split(",").includes(host)) return Promise.resolve(net.connect(port, host));
   const path = `${net.isIPv6(host) ? `[${host}]` : host}:${String(port)}`;
   return new Promise((resolve, reject) => {
     const request = http.request(proxy, { method: "CONNECT", path, agent: new http.Agent() });

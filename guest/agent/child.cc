@@ -30,6 +30,9 @@ void become(const Child& child) {
   if (child.terminal >= 0 && ::ioctl(child.terminal, TIOCSCTTY, 0) != 0) {
     return;
   }
+  if (child.prepare && !child.prepare()) {
+    return;
+  }
   std::map<int, int> moved;
   for (const auto& [target, source] : child.descriptors) {
     moved[target] = ::fcntl(source, F_DUPFD_CLOEXEC, kSpareDescriptors);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -29,6 +30,8 @@ struct Child {
   std::map<int, int> descriptors = {};
   /// A descriptor of ours that becomes its controlling terminal, or -1.
   int terminal = -1;
+  /// Runs in the child once it has its session and terminal. False, with errno, is a failure.
+  std::function<bool()> prepare = {};
 };
 
 /// Lets the agent hold as many descriptors as it may. Its children keep the limit that it had.

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstdlib>
 
 #include "base/errors.h"
+#include "terminal.h"
 #include "wire/bytes.h"
 
 namespace cloche::agent {
@@ -18,11 +18,6 @@ namespace {
 /// Long enough for a `tee` that the command wrote through; a server in the background is cut off.
 constexpr auto kLinger = std::chrono::seconds(1);
 
-struct Terminal {
-  Fd master;
-  Fd slave;
-};
-
 Expected<void> set_size(int terminal, const Value& size) {
   const winsize window{static_cast<unsigned short>(size["rows"].integer(24)),
                        static_cast<unsigned short>(size["columns"].integer(80)), 0, 0};
@@ -30,17 +25,6 @@ Expected<void> set_size(int terminal, const Value& size) {
     return errno_error("cannot set the terminal's size");
   }
   return {};
-}
-
-Expected<Terminal> open_terminal(const Value& size) {
-  Fd master = CLOCHE_TAKE(open_file("/dev/ptmx", O_RDWR | O_NOCTTY));
-  const char* name = ::unlockpt(master.get()) == 0 ? ::ptsname(master.get()) : nullptr;
-  if (name == nullptr) {
-    return errno_error("cannot make a terminal");
-  }
-  CLOCHE_TRY(set_size(master.get(), size));
-  Fd slave = CLOCHE_TAKE(open_file(name, O_RDWR | O_NOCTTY));
-  return Terminal{std::move(master), std::move(slave)};
 }
 
 std::uint32_t stream_id(const Value& value) { return static_cast<std::uint32_t>(value.integer()); }
@@ -65,9 +49,21 @@ Expected<Value> Commands::spawn(const Value& argument) {
               std::string(argument["directory"].text())};
   update(child.environment, argument["env"]);
   Terminal terminal;
+  Pipe keys;
+  Pipe lifeline;
   if (!argument["terminal"].is_null()) {
-    terminal = CLOCHE_TAKE(open_terminal(argument["terminal"]));
+    terminal = CLOCHE_TAKE(Terminal::open());
+    CLOCHE_TRY(set_size(terminal.master.get(), argument["terminal"]));
+    set_nonblocking(terminal.master.get());
     child.terminal = terminal.slave.get();
+    if (!CLOCHE_TAKE(kernel_signals_keys())) {
+      keys = CLOCHE_TAKE(make_pipe());
+      lifeline = CLOCHE_TAKE(make_pipe());
+      set_nonblocking(keys.write.get());
+      child.prepare = [&] {
+        return start_key_relay(terminal.master.get(), keys.read.get(), lifeline.read.get());
+      };
+    }
   }
 
   const Fd null = CLOCHE_TAKE(open_file("/dev/null", O_RDWR));
@@ -95,13 +91,15 @@ Expected<Value> Commands::spawn(const Value& argument) {
     }
   }
   if (terminal.master) {
-    streams_.add(stream_id(argument["terminal"]["stream"]),
-                 Fd(::fcntl(terminal.master.get(), F_DUPFD_CLOEXEC, 0)));
+    const auto master = [&] { return Fd(::fcntl(terminal.master.get(), F_DUPFD_CLOEXEC, 0)); };
+    streams_.add(stream_id(argument["terminal"]["stream"]), master(),
+                 keys.write ? std::move(keys.write) : master());
   }
   const StreamIds ids{stream_id(argument["stdin"]), stream_id(argument["stdout"]),
                       stream_id(argument["stderr"]), stream_id(argument["terminal"]["stream"])};
   last_stream_ = std::max(last_stream_, std::ranges::max(ids));
-  running_[pid] = {std::move(terminal.master), argument["last"].flag(), ids, argument["note"]};
+  running_[pid] = {std::move(terminal.master), argument["last"].flag(), ids, argument["note"],
+                   std::move(lifeline.write)};
   return pid;
 }
 

@@ -42,6 +42,8 @@ class Commands {
     StreamIds streams = {};
     /// The host's own.
     Value note = {};
+    /// Closing this ends the relay of its keys, if it has one.
+    Fd relay_lifeline = {};
   };
 
   Expected<Value> spawn(const Value& argument);

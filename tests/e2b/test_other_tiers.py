@@ -33,3 +33,9 @@ def test_wasm(python, case):
 @pytest.mark.parametrize("case", ["tiers.a_tour", "tiers.clones_draw_their_own_numbers"])
 def test_machines(python, tier, case):
     python(case, tier)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_the_keys_of_a_terminal_under_gvisor(python):
+    python("tiers.keys_are_signals_unless_the_terminal_is_raw", "gvisor")

@@ -29,6 +29,7 @@ def case_a_tour(sandbox):
     files.case_watch_as_a_stream(sandbox)
     commands.case_list_reconnect_and_kill(sandbox)
     commands.case_terminal(sandbox)
+    commands.case_ctrl_c_in_a_terminal(sandbox)
     interpreter.case_files_and_variables(sandbox)
     interpreter.case_rich_results(sandbox)
     ports.case_upgrades(sandbox)
@@ -50,3 +51,19 @@ def case_clones_draw_their_own_numbers(sandbox):
         *columns, seeded = zip(*map(draws, (sandbox, first, second)), strict=True)
     same([len(set(column)) for column in columns], [3] * 7)
     same(len(set(seeded)), 1)
+
+
+def case_keys_are_signals_unless_the_terminal_is_raw(sandbox):
+    terminal = sandbox.pty.create(e2b.PtySize(rows=30, cols=100), timeout=600)
+
+    def press(keys, answer):
+        sandbox.pty.send_stdin(terminal.pid, keys)
+        commands.read_until(terminal, answer)
+
+    press(b"sh -c 'echo ready $((1 + 1)); exec sleep 600'\n", "ready 2")
+    press(b"\x1a", "Stopped")
+    press(b"kill -9 %1; sh -c 'stty -isig; echo raw $((1 + 2)); head -1 | od -An -tx1'\n", "raw 3")
+    press(b"a\x03\n", "61 03 0a")
+    sandbox.pty.send_stdin(terminal.pid, b"exit 7\n")
+    same(fails(e2b.CommandExitException, "", terminal.wait).exit_code, 7)
+    output(sandbox, "while pgrep -x cloche-keys; do sleep 0.1; done")

@@ -167,3 +167,18 @@ writer = subprocess.Popen(['sh', '-c', script], stderr=subprocess.DEVNULL)
             ended = "import os; writer.wait(); os.path.exists('/data')"
             assert value_of(denied.run(ended)) == bool(mounts)
     assert (numbers(host), numbers(other)) == (first, later)
+
+
+def test_a_rename_that_fails_leaves_the_open_file_that_it_would_replace(host):
+    (host / "inner").mkdir()
+    (host / "inner/link").symlink_to("../target")
+    (host / "target").write_text("kept")
+    with VM.session(mounts=[(host, "/data", "rw")]) as session:
+        # From there, the link would lead out of the mount.
+        code = """
+with open('/data/target'):
+    refusal = errno_of(os.rename, '/data/inner/link', '/data/target')
+refusal, sorted(os.listdir('/data'))
+"""
+        assert value_of(session.run(ERRNO_OF + code)) == ("EPERM", ["inner", "target"])
+    assert (host / "target").read_text() == "kept"

@@ -176,8 +176,7 @@ Expected<std::string> FuseServer::in_folder(std::uint32_t operation, const std::
       const std::string folder = CLOCHE_TAKE(path_of(take<fuse_rename_in>(body).newdir));
       const std::string from = take_path();
       const std::string to = cat(folder, '/', take_name(body));
-      CLOCHE_TRY(hide_if_open(to));
-      CLOCHE_TRY(rename(from, to));
+      CLOCHE_TRY(replace(from, to));
       return "";
     }
     case FUSE_UNLINK:
@@ -273,6 +272,18 @@ Expected<void> FuseServer::rename(const std::string& from, const std::string& to
   CLOCHE_TRY(tree_.ask("rename", from, {{"to", Value::Bytes{to}}}));
   nodes_.renamed(from, to);
   return {};
+}
+
+Expected<void> FuseServer::replace(const std::string& from, const std::string& to) {
+  Node* const old = nodes_.find(to);
+  const bool hidden = CLOCHE_TAKE(hide_if_open(to));
+  Expected<void> renamed = rename(from, to);
+  if (!renamed && hidden) {
+    // Even if it cannot get its name back, it is not to be deleted.
+    old->is_hidden = false;
+    (void)rename(std::string(old->path), to);
+  }
+  return renamed;
 }
 
 Expected<bool> FuseServer::hide_if_open(const std::string& path) {

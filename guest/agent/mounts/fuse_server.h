@@ -41,6 +41,8 @@ class FuseServer {
   Expected<std::string> read_folder(const std::string& path, const fuse_read_in& wanted);
   Expected<std::string> path_of(std::uint64_t number);
   Expected<void> rename(const std::string& from, const std::string& to);
+  /// The same where `to` may be open.
+  Expected<void> replace(const std::string& from, const std::string& to);
   /// Moves an open file out of the way, where it would otherwise be lost. False if it is not open.
   Expected<bool> hide_if_open(const std::string& path);
 

@@ -25,5 +25,7 @@ if(CLOCHE_SANITIZED AND CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)
   endforeach()
   find_library(CLOCHE_SSL libssl.a REQUIRED)
   target_sources(fuzz-proxy_request PRIVATE ${PROJECT_SOURCE_DIR}/src/broker/proxy/program/client.cc)
+  target_sources(fuzz-mount_service
+                 PRIVATE ${PROJECT_SOURCE_DIR}/src/broker/proxy/program/mount_service.cc)
   target_link_libraries(fuzz-proxy_request PRIVATE ${CLOCHE_SSL} ${CLOCHE_CRYPTO})
 endif()

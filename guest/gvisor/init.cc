@@ -19,6 +19,7 @@
 
 #include "base/errors.h"
 #include "confine/jail_user.h"
+#include "obstacles.h"
 #include "tiers/gvisor/programs/answering.h"
 #include "tiers/native/programs.h"
 
@@ -97,13 +98,13 @@ Expected<void> build_root(std::string_view disk) {
   return show_at(cat(kCopies, "/kernels"), cat(kRoot, kGuestKernels));
 }
 
-/// See stat_flags.cc.
-Expected<void> make_up_for_old_stat() {
+/// See old_kernel.cc.
+Expected<void> make_up_for_old_kernel() {
   if (struct stat status{}; ::fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) == 0) {
     return {};
   }
-  const std::string library = cat("/opt/cloche/", kStatLibrary);
-  CLOCHE_TRY(show_at(cat(kCopies, '/', kStatLibrary), cat(kRoot, library)));
+  const std::string library = cat("/opt/cloche/", kPreload);
+  CLOCHE_TRY(show_at(cat(kCopies, '/', kPreload), cat(kRoot, library)));
   const std::string list = cat(kRoot, "/etc/ld.so.preload");
   const Fd file = CLOCHE_TAKE(open_file(list, O_WRONLY | O_CREAT | O_APPEND));
   ::fchmod(file.get(), 0644);
@@ -144,9 +145,22 @@ class Mounts {
       const std::string path = grant.items().at(1).get<Value::Bytes>()->data;
       const bool absent = ::access(path.c_str(), F_OK) != 0;
       CLOCHE_TRY(show_at(cat('.', grant.items().at(0).text()), path));
-      mounted_.push_back({grant, path, absent});
+      std::error_code ignored;
+      mounted_.push_back({grant, fs::canonical(path, ignored), absent});
     }
     return {};
+  }
+
+  /// A checkpoint has only the names of the files that are in use in a mount, and runsc can neither
+  /// write nor read one if such a name is gone.
+  Expected<void> check() const {
+    const auto is_lost = [&](const std::string& path) {
+      const auto holder = std::find_if(mounted_.rbegin(), mounted_.rend(), [&](const Mounted& one) {
+        return (path + '/').starts_with(one.path + '/');
+      });
+      return holder != mounted_.rend() && !host_has(*holder, path.substr(holder->path.size()));
+    };
+    return mounted_.empty() ? check_for_obstacles({}) : check_for_obstacles(is_lost);
   }
 
  private:
@@ -155,6 +169,17 @@ class Mounts {
     std::string path;
     bool made_place;
   };
+
+  /// Looks through the other of the two folders that show each grant. A look through the guest's
+  /// own would make gVisor take a file that the host has replaced for deleted.
+  static bool host_has(const Mounted& mount, std::string_view within) {
+    const std::string_view source = mount.grant.items().at(0).text();
+    const std::string other = cat('.', source.starts_with(kGrants) ? kReadOnlyGrants : kGrants,
+                                  source.substr(source.rfind('/')), within);
+    struct stat status{};
+    return ::lstat(other.c_str(), &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
+  }
+
   std::vector<Mounted> mounted_;
 };
 
@@ -199,7 +224,7 @@ Expected<void> run(std::span<char*> arguments) {
     return errno_error("cannot take the agent's channel");
   }
   CLOCHE_TRY(build_root(arguments[1]));
-  CLOCHE_TRY(make_up_for_old_stat());
+  CLOCHE_TRY(make_up_for_old_kernel());
   CLOCHE_TRY(limit_processes(arguments[2]));
   const Fd agent = CLOCHE_TAKE(open_file(cat(kCopies, '/', kAgent), O_RDONLY));
   if (::chroot(std::string(kRoot).c_str()) != 0) {
@@ -208,11 +233,11 @@ Expected<void> run(std::span<char*> arguments) {
 
   Channel host(Fd(STDOUT_FILENO), kLargestRequest);
   Mounts mounts;
-  const auto mount = [&](std::string_view /*operation*/, const Value& wanted) {
-    return mounts.change_to(wanted.items());
+  const auto perform = [&](std::string_view operation, const Value& wanted) {
+    return operation == "check" ? mounts.check() : mounts.change_to(wanted.items());
   };
   // First, since one of them may be /work.
-  while (!CLOCHE_TAKE(answer_next(host, mount))) {
+  while (!CLOCHE_TAKE(answer_next(host, perform))) {
   }
   ::signal(SIGCHLD, end_with_agent);
   const pid_t child = fork_into(CLONE_NEWPID);
@@ -223,7 +248,7 @@ Expected<void> run(std::span<char*> arguments) {
     exit_with(become_agent(agent).error());
   }
   for (;;) {
-    CLOCHE_TRY(answer_next(host, mount));
+    CLOCHE_TRY(answer_next(host, perform));
   }
 }
 

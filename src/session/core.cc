@@ -66,6 +66,8 @@ Expected<Session::Core::Turn> Session::Core::take_turn(const std::function<bool(
 void Session::Core::end_turn() {
   if (closed_) {
     guest_.end();
+    // A saved machine holds large files, and a lease on its image.
+    guest_.state().machine = guest_.state().latest_machine() = {};
     broker_ = {};
   }
   if (named_) {

@@ -8,6 +8,7 @@
 #include "tiers/gvisor/checkpoint.h"
 #include "tiers/gvisor/layout.h"
 #include "tiers/gvisor/plan.h"
+#include "tiers/image/unpacked.h"
 #include "tiers/jail/jail.h"
 #include "tiers/jail/system_root.h"
 #include "tiers/machine/machine.h"
@@ -35,11 +36,12 @@ class Log {
 
   /// ": " and the first line, or nothing.
   std::string detail() const {
-    std::string text(kLongestDetail, '\0');
-    if (::pread(file_.get(), text.data(), text.size(), 0) <= 0) {
-      return {};
+    const Expected<std::string> all = read_at(file_.get(), 0, kLogSize);
+    std::string text = all ? all->substr(0, std::min(all->find('\0'), all->find('\n'))) : "";
+    // runsc may print a whole object between what has failed and why.
+    if (text.size() > kLongestDetail) {
+      text.replace(kLongestDetail / 2, text.size() - kLongestDetail, " ... ");
     }
-    text.resize(std::min({text.find('\0'), text.find('\n'), text.size()}));
     return text.empty() ? text : ": " + printable(to_valid_utf8(text));
   }
 
@@ -103,7 +105,8 @@ class GvisorMachine final : public Machine {
       CLOCHE_TRY(check_settings(from->settings, description.settings));
     }
     const std::vector<Grant> grants = CLOCHE_TAKE(grants_of(options));
-    JailPlan plan = CLOCHE_TAKE(plan_jail(options, runsc, image, grants));
+    image::Unpacked root = CLOCHE_TAKE(image::unpacked_image(image, options.state_dir));
+    JailPlan plan = CLOCHE_TAKE(plan_jail(options, runsc, root.folder, grants));
     std::vector<Fd> state;
     if (from != nullptr) {
       state = CLOCHE_TAKE(offer_checkpoint(from->files, plan));
@@ -122,6 +125,7 @@ class GvisorMachine final : public Machine {
     auto machine =
         std::make_unique<GvisorMachine>(options, plan, std::move(description), std::move(log),
                                         std::move(launcher), std::move(init), std::move(jail));
+    machine->root_lease_ = std::move(root.lease);
     const std::string_view verb = from != nullptr ? "restore" : "start";
     CLOCHE_TRY(
         machine->ask(verb, machine->launcher_, from != nullptr ? "restore" : "run", runsc.flags()));
@@ -161,6 +165,9 @@ class GvisorMachine final : public Machine {
   }
 
   Expected<SavedMachine> save() override {
+    if (const auto sound = ask_agent(init_, "check", {}, Clock::now() + kPatience); !sound) {
+      return fail("cannot save the gvisor machine: ", sound.error().message);
+    }
     // The checkpoint is in the jail's memory until it has been taken out, and then the jail ends.
     CLOCHE_TRY(jail_->raise_memory(room_for_state_ + kMemoryToSave));
     if (const auto written = ask("save", launcher_, "save", {}); !written) {
@@ -209,6 +216,7 @@ class GvisorMachine final : public Machine {
   std::uint64_t room_for_state_;
   /// All of its saved form but the files.
   SavedMachine description_;
+  Fd root_lease_;
   Log log_;
   Channel launcher_;
   Channel init_;
@@ -226,7 +234,7 @@ class GvisorMaker final : public MachineMaker {
       }
     }
     for (const std::string_view name :
-         {kInit, kAgent, kStatLibrary, {"kernels/python/start.py"}, {"kernels/node/kernel.cjs"}}) {
+         {kInit, kAgent, kPreload, {"kernels/python/start.py"}, {"kernels/node/kernel.cjs"}}) {
       const std::string path = CLOCHE_TAKE(runtime_file(name));
       identity.emplace_back(name, CLOCHE_TAKE(stamp_of(path, Stamp::kOfAnyChange)));
     }

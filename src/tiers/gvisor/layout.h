@@ -14,7 +14,7 @@
 namespace cloche::gvisor {
 
 /// Init lives on in stored snapshots. Raise this when an older one would misread a request.
-inline constexpr int kLayoutVersion = 1;
+inline constexpr int kLayoutVersion = 2;
 inline constexpr std::uint64_t kLargestRequest = 1 << 20;
 
 // In the jail.
@@ -33,7 +33,7 @@ inline constexpr std::string_view kImage = "/image";
 inline constexpr std::string_view kPrograms = "/cloche";
 inline constexpr std::string_view kInit = "cloche-gvisor-init";
 inline constexpr std::string_view kAgent = "cloche-agent";
-inline constexpr std::string_view kStatLibrary = "cloche-gvisor-stat.so";
+inline constexpr std::string_view kPreload = "cloche-gvisor-preload.so";
 /// Holds each mount, by its name.
 inline constexpr std::string_view kGrants = "/grants";
 /// The same, and gVisor too knows it to be read-only. Some versions would otherwise tell the guest
@@ -44,7 +44,8 @@ inline constexpr std::string_view kReadOnlyGrants = "/read-only-grants";
 /// `restore`, with runsc's flags, and then `save`.
 inline constexpr int kLauncherControl = kJailFirstExtra;
 /// This becomes init's standard output. On it init takes the request `mount`, with every mount that
-/// there is to be, as `[source, path]`, and each after those that hold it.
+/// there is to be, as `[source, path]`, and each after those that hold it. The request `check`
+/// fails if the machine would not outlast a checkpoint.
 inline constexpr int kInitControl = kJailFirstExtra + 1;
 /// From here on, the files to restore from, to which there are links in `kRestored`.
 inline constexpr int kFirstStateFile = kJailFirstExtra + 2;

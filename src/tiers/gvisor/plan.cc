@@ -9,7 +9,6 @@
 #include "base/errors.h"
 #include "base/paths.h"
 #include "tiers/gvisor/layout.h"
-#include "tiers/image/image.h"
 #include "tiers/jail/jail.h"
 #include "tiers/jail/system_root.h"
 
@@ -61,7 +60,7 @@ Expected<std::vector<Grant>> grants_of(const Options& options) {
   return grants;
 }
 
-Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const Part& image,
+Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const std::string& image,
                              const std::vector<Grant>& grants) {
   JailPlan plan = plan_limits(options);
   plan.holds_sandbox = true;
@@ -70,7 +69,6 @@ Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const P
   plan.memory += kOwnMemory;
   // The guest's disk is within gVisor's memory. The jail's is for a checkpoint.
   plan.disk = plan.memory * 2;
-  const std::string files = CLOCHE_TAKE(unpacked_image(image, options.state_dir));
   plan.root = {{Kind::kSystem, std::string(kRunsc), runsc.path},
                {Kind::kLink, "/bin/newuidmap", "/proc/1/exe"},
                {Kind::kLink, "/bin/newgidmap", "/proc/1/exe"},
@@ -79,12 +77,12 @@ Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const P
                {Kind::kScratch, std::string(kRecords)},
                {Kind::kScratch, std::string(kSaved)},
                {Kind::kFile, cat(kBundle, "/config.json"), container_config(options)},
-               {Kind::kReadable, cat(kBundleRoot, kImage), CLOCHE_TAKE(real_path(files))}};
+               {Kind::kReadable, cat(kBundleRoot, kImage), CLOCHE_TAKE(real_path(image))}};
   for (const std::string_view folder :
        {kGrants, kReadOnlyGrants, {"/dev"}, {"/proc"}, {"/sys"}, {"/tmp"}}) {
     plan.root.push_back({Kind::kFolder, cat(kBundleRoot, folder)});
   }
-  for (const std::string_view name : {kInit, kAgent, kStatLibrary, {"kernels"}}) {
+  for (const std::string_view name : {kInit, kAgent, kPreload, {"kernels"}}) {
     plan.root.push_back(CLOCHE_TAKE(own_file(name)));
   }
   for (const auto& [name, entry] : grants) {

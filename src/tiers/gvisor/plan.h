@@ -6,7 +6,6 @@
 
 #include "confine/jail_plan.h"
 #include "tiers/gvisor/runsc.h"
-#include "tiers/image/part.h"
 
 namespace cloche::gvisor {
 
@@ -21,7 +20,8 @@ struct Grant {
 /// Each comes after those that hold it.
 Expected<std::vector<Grant>> grants_of(const Options& options);
 
-Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const Part& image,
+/// `image` is the folder of an unpacked one.
+Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const std::string& image,
                              const std::vector<Grant>& grants);
 
 /// A checkpoint loads only if each of its mounts is there. This adds an empty one for each of the

@@ -18,7 +18,7 @@ Expected<Record> build_from_debian(const Catalog& catalog, const std::string& na
 Expected<Record> build_from_archive(const Catalog& catalog, const std::string& name, Fd archive,
                                     std::uint64_t limit);
 
-/// Also removes every unpacked folder that belongs to no image any more.
+/// Also removes every unpacked folder that no image has and no session uses.
 Expected<void> remove_image(const std::string& state_dir, const std::string& name);
 
 }  // namespace cloche::image

@@ -29,7 +29,12 @@ Error corrupt(const std::string& name, std::string_view why) {
               "; build it again, or remove it with ", "`cloche image remove ", name, "`");
 }
 
-std::string stamp_path(const Part& disk) { return disk.path + ".checked"; }
+std::string stamp_path(const std::string& disk) { return disk + ".checked"; }
+
+void remove_disk(const std::string& disk) {
+  ::unlink(stamp_path(disk).c_str());
+  ::unlink(disk.c_str());
+}
 
 Value to_value(const Record& record) {
   return Value::Map{{"id", record.image.disk.id},
@@ -122,13 +127,13 @@ Expected<void> Catalog::verify(const Record& record) const {
     return corrupt(record.name, file.error().message);
   }
   const std::string stamp = CLOCHE_TAKE(stamp_of(disk.path, Stamp::kOfAnyChange));
-  if (const auto known = read_file(stamp_path(disk), 256); known && *known == stamp) {
+  if (const auto known = read_file(stamp_path(disk.path), 256); known && *known == stamp) {
     return {};
   }
   if (CLOCHE_TAKE(sha256_of_file(file->get())) != disk.id) {
     return corrupt(record.name, "its file no longer has its hash");
   }
-  (void)replace_file(stamp_path(disk), stamp, 0600);
+  (void)replace_file(stamp_path(disk.path), stamp, 0600);
   return {};
 }
 
@@ -153,39 +158,59 @@ Expected<Record> Catalog::keep(Record record, const FileTree& tree) const {
     disk.path = path_of(record.name, cat('@', disk.id, ".erofs"));
     record.size = CLOCHE_TAKE(whole_file(file.get())).size;
     record.built = std::time(nullptr);
-    // The folder is private. Within it the file is open to all, for a QEMU that is not its owner.
-    if (::fchmod(file.get(), 0444) != 0 || ::fdatasync(file.get()) != 0 ||
-        ::rename(partial.c_str(), disk.path.c_str()) != 0) {
-      return errno_error("cannot keep ", quote(disk.path));
+    // The same content has the same name, and sessions have their leases on the file that is there.
+    if (!verify(record)) {
+      // The folder is private. Within it the file is open to all, for a QEMU that is not its owner.
+      if (::fchmod(file.get(), 0444) != 0 || ::fdatasync(file.get()) != 0 ||
+          ::rename(partial.c_str(), disk.path.c_str()) != 0) {
+        return errno_error("cannot keep ", quote(disk.path));
+      }
+      const std::string stamp = CLOCHE_TAKE(stamp_of(disk.path, Stamp::kOfAnyChange));
+      CLOCHE_TRY(replace_file(stamp_path(disk.path), stamp, 0600));
     }
-    const std::string stamp = CLOCHE_TAKE(stamp_of(disk.path, Stamp::kOfAnyChange));
-    CLOCHE_TRY(replace_file(stamp_path(disk), stamp, 0600));
     return replace_file(path_of(record.name, ".json"), write_json(to_value(record)), 0600);
   };
   ::unlink(partial.c_str());
   const Expected<void> written = write();
   ::unlink(partial.c_str());
   CLOCHE_TRY(written);
-  sweep(record.name, record.image.disk.path);
+  for (const std::string& old : disks_of(record.name)) {
+    if (old == record.image.disk.path) {
+      continue;
+    }
+    if (const auto unused = lock_existing_file(old, Lock::kExclusiveIfFree)) {
+      remove_disk(old);
+    }
+  }
   return record;
 }
 
 Expected<void> Catalog::remove(const std::string& name) const {
+  const std::vector<std::string> disks = disks_of(name);
+  std::vector<Expected<Fd>> locks;
+  for (const std::string& disk : disks) {
+    const auto& lock = locks.emplace_back(lock_existing_file(disk, Lock::kExclusiveIfFree));
+    if (!lock && lock.error().system_code == EWOULDBLOCK) {
+      return fail("the image ", quote(name), " is in use; end the sessions that run on it first");
+    }
+  }
   const std::string path = path_of(name, ".json");
   if (::unlink(path.c_str()) != 0) {
     return errno_error("cannot remove ", quote(path));
   }
-  sweep(name, "");
+  ::unlink(path_of(name, "@partial").c_str());
+  std::ranges::for_each(disks, remove_disk);
   return {};
 }
 
-void Catalog::sweep(const std::string& name, const std::string& kept) const {
+std::vector<std::string> Catalog::disks_of(const std::string& name) const {
+  std::vector<std::string> disks;
   for (const fs::path& file : files_in(folder_)) {
-    if (file.native().starts_with(path_of(name, "@")) &&
-        (kept.empty() || !file.native().starts_with(kept))) {
-      ::unlink(file.c_str());
+    if (file.native().starts_with(path_of(name, "@")) && file.extension() == ".erofs") {
+      disks.push_back(file);
     }
   }
+  return disks;
 }
 
 }  // namespace cloche::image

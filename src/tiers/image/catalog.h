@@ -24,7 +24,8 @@ struct Record {
 };
 
 /// The images in the cache. Each is NAME.json, which is replaced in one step, and the file
-/// NAME@HASH.erofs that it names. Only those who change one need its lock.
+/// NAME@HASH.erofs that it names. Only those who change one need its lock. A file that is leased
+/// outlasts its record, until the name is next built or removed.
 class Catalog {
  public:
   static Expected<Catalog> open(const std::string& state_dir);
@@ -43,13 +44,14 @@ class Catalog {
   Expected<Fd> lock(const std::string& name) const;
   /// Writes `tree`, in place of any image of that name. Fills in what is known only then.
   Expected<Record> keep(Record record, const FileTree& tree) const;
+  /// An error while a session uses it, or an earlier image of that name.
   Expected<void> remove(const std::string& name) const;
 
  private:
   explicit Catalog(std::string folder) : folder_(std::move(folder)) {}
   std::string path_of(const std::string& name, std::string_view ending) const;
-  /// Removes the image's files but for those that start with `kept`, unless that is empty.
-  void sweep(const std::string& name, const std::string& kept) const;
+  /// The EROFS files of the image, and of earlier ones of its name.
+  std::vector<std::string> disks_of(const std::string& name) const;
 
   std::string folder_;
 };

@@ -21,6 +21,7 @@ Expected<Image> find_image(const Options& options) {
   }
   CLOCHE_TRY(record);
   CLOCHE_TRY(catalog.verify(*record));
+  CLOCHE_TRY(take_lease(record->image.disk));
   return record->image;
 }
 

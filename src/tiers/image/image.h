@@ -29,7 +29,4 @@ Expected<Image> find_image(const Options& options);
 /// an archive, and for one that is not there.
 std::vector<std::string> image_mirrors(const Options& options);
 
-/// The files of `disk` as a folder, which is made once and cached. Nothing may write to it.
-Expected<std::string> unpacked_image(const Part& disk, const std::string& state_dir);
-
 }  // namespace cloche

@@ -12,7 +12,7 @@
 #include "tiers/image/catalog.h"
 #include "tiers/image/erofs.h"
 
-namespace cloche {
+namespace cloche::image {
 namespace {
 
 namespace fs = std::filesystem;
@@ -40,7 +40,7 @@ Expected<void> unpack(const Part& disk, const std::string& partial, const std::s
     return errno_error("cannot make ", quote(partial));
   }
   const Fd root = CLOCHE_TAKE(open_file(partial, O_RDONLY | O_DIRECTORY));
-  CLOCHE_TRY(image::unpack_erofs(file.get(), root.get()));
+  CLOCHE_TRY(unpack_erofs(file.get(), root.get()));
   if (::fchmod(root.get(), 0755) != 0 || ::syncfs(root.get()) != 0 ||
       ::rename(partial.c_str(), folder.c_str()) != 0) {
     return errno_error("cannot keep ", quote(folder));
@@ -50,35 +50,39 @@ Expected<void> unpack(const Part& disk, const std::string& partial, const std::s
 
 }  // namespace
 
-Expected<std::string> unpacked_image(const Part& disk, const std::string& state_dir) {
-  if (!image::is_hash(disk.id)) {
+Expected<Unpacked> unpacked_image(const Part& disk, const std::string& state_dir) {
+  if (!is_hash(disk.id)) {
     return fail(quote(disk.id), " is not the hash of an image");
   }
   const std::string store = CLOCHE_TAKE(cache_folder(state_dir, kStore));
-  std::string folder = cat(store, '/', disk.id);
+  const std::string folder = cat(store, '/', disk.id);
+  Fd lease = CLOCHE_TAKE(lock_file(folder + ".lock", Lock::kShared));
   std::error_code ignored;
   if (fs::is_directory(folder, ignored)) {
-    return folder;
+    return Unpacked{folder, std::move(lease)};
   }
   const Fd lock = CLOCHE_TAKE(lock_store(store));
   if (fs::is_directory(folder, ignored)) {
-    return folder;
+    return Unpacked{folder, std::move(lease)};
   }
   if (const Expected<void> unpacked = unpack(disk, partial_in(store), folder); !unpacked) {
     fs::remove_all(partial_in(store), ignored);
     return fail("cannot unpack the image ", quote(disk.path), ": ", unpacked.error().message);
   }
-  return folder;
+  return Unpacked{folder, std::move(lease)};
 }
 
-Expected<void> image::remove_unpacked_images(const std::string& state_dir,
-                                             const std::set<std::string>& kept) {
+Expected<void> remove_unpacked_images(const std::string& state_dir,
+                                      const std::set<std::string>& kept) {
   const std::string store = CLOCHE_TAKE(cache_folder(state_dir, kStore));
   const Fd lock = CLOCHE_TAKE(lock_store(store));
   std::error_code error;
   const std::vector<fs::path> folders(fs::directory_iterator(store, error), {});
   for (const fs::path& folder : folders) {
-    if (const std::string id = folder.filename(); is_hash(id) && !kept.contains(id) && !error) {
+    if (const std::string id = folder.filename(); !is_hash(id) || kept.contains(id) || error) {
+      continue;
+    }
+    if (const auto unused = lock_file(folder.native() + ".lock", Lock::kExclusiveIfFree)) {
       fs::rename(folder, partial_in(store), error);
       fs::remove_all(partial_in(store), error);
     }
@@ -89,4 +93,4 @@ Expected<void> image::remove_unpacked_images(const std::string& state_dir,
   return {};
 }
 
-}  // namespace cloche
+}  // namespace cloche::image

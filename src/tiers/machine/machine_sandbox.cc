@@ -101,10 +101,14 @@ class HostedMachine final : public MachineSandbox {
 
   Expected<void> go_on(const SavedMachine& saved) {
     if (!running_->machine().survives_save()) {
-      auto next = CLOCHE_TAKE(RunningMachine::restore(options_, saved));
+      auto next = RunningMachine::restore(options_, saved);
+      if (!next) {
+        // Without its code, which would have the end of the old machine taken for the cause.
+        return fail(next.error().message);
+      }
       const Machine::Usage used = running_->machine().usage();
       earlier_ = {earlier_.cpu + used.cpu, std::max(earlier_.peak_memory, used.peak_memory)};
-      running_ = std::move(next);
+      running_ = *std::move(next);
     }
     return running_->go_on();
   }

@@ -6,12 +6,12 @@
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "tiers/image/image.h"
+#include "tiers/machine/channel_mounts.h"
 #include "tiers/machine/errands.h"
 #include "tiers/machine/templates.h"
 #include "tiers/native/network.h"
 #include "tiers/native/programs.h"
 #include "tiers/native/requests.h"
-#include "tiers/vm/channel_mounts.h"
 
 namespace cloche {
 namespace {

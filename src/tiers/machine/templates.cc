@@ -42,8 +42,8 @@ Expected<std::shared_ptr<const SavedMachine>> load(const std::string& folder) {
   for (auto& [name, file] : saved.files) {
     file = CLOCHE_TAKE(open_file(cat(within, '/', name), O_RDONLY));
   }
-  for (const auto& [role, part] : saved.parts) {
-    CLOCHE_TRY(open_file(part.path, O_RDONLY));
+  for (auto& [role, part] : saved.parts) {
+    CLOCHE_TRY(take_lease(part));
   }
   ::futimens(held.get(), nullptr);
   return std::make_shared<const SavedMachine>(std::move(saved));

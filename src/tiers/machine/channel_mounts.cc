@@ -1,4 +1,4 @@
-#include "tiers/vm/channel_mounts.h"
+#include "tiers/machine/channel_mounts.h"
 
 #include <sys/stat.h>
 

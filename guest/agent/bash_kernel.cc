@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "base/process_table.h"
+#include "base/value_texts.h"
 #include "kernel.h"
 #include "wire/value_codec.h"
 
@@ -132,7 +133,7 @@ class BashKernel final : public Kernel {
  private:
   Expected<void> begin(const Frame& frame) {
     const Value request = CLOCHE_TAKE(decode_value(frame.payload, kLargestMessage));
-    const std::string code = texts_of(Value::List{request["code"]})[0];
+    const std::string code = text_of(request["code"]);
     if (!request["script"].is_null()) {
       return start_script(code, request["script"]);
     }

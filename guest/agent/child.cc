@@ -73,15 +73,6 @@ void update(Environment& environment, const Value& variables) {
   }
 }
 
-std::vector<std::string> texts_of(const Value& list) {
-  std::vector<std::string> texts;
-  for (const Value& item : list.items()) {
-    const auto* bytes = item.get<Value::Bytes>();
-    texts.emplace_back(bytes != nullptr ? bytes->data : item.text());
-  }
-  return texts;
-}
-
 void raise_descriptor_limit() {
   if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     first_descriptor_limit = limit;

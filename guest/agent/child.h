@@ -18,7 +18,6 @@ using Environment = std::map<std::string, std::string>;
 
 /// Sets each entry of the map `variables`.
 void update(Environment& environment, const Value& variables);
-std::vector<std::string> texts_of(const Value& list);
 
 struct Child {
   /// The first is the program: a path, or a name on the PATH of `environment`.

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/errors.h"
+#include "base/value_texts.h"
 #include "terminal.h"
 #include "wire/bytes.h"
 

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/process.h"
+#include "base/value_texts.h"
 #include "wire/value_codec.h"
 
 namespace cloche::agent {

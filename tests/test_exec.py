@@ -118,6 +118,34 @@ def test_hooks_that_git_would_find_elsewhere_are_guarded_too(user, repository):
     assert "renamed" in process.stderr
 
 
+@pytest.mark.parametrize(
+    "configs",
+    [
+        {".git/config": "[core]\n\thooksPath = my hooks ; shared by the team\n"},
+        {".git/config": '[core] HooksPath="my "hooks# note\r\n'},
+        {".git/config": '[remote "a]b"] [core] hooksPath = my \\\nhooks'},
+        {".git/config": "[core]\nhooksPath = ~/project/my hooks"},
+        {
+            ".git/config": "[include]\npath = ../team/first",
+            "team/first": "[include]\npath = second",
+            "team/second": "\ufeff[core]\nhooksPath = my hooks",
+        },
+        {"../.gitconfig": "[core]\nhooksPath = my hooks"},
+    ],
+    ids=["comment", "quotes", "two lines", "home", "includes", "global"],
+)
+def test_hooks_are_guarded_however_the_config_names_them(user, repository, configs):
+    hooks = user.write("my hooks/README", "").parent
+    for name, text in configs.items():
+        user.write(name, text)
+    named = user.host("git", "rev-parse", "--git-path", "hooks").stdout.strip()
+    assert repository / named == hooks
+    process = user.exec("touch 'my hooks/pre-commit' new; echo >> team/second", "--write", ".")
+    assert (repository / "new").exists(), process.stderr
+    assert os.listdir(hooks) == ["README"]
+    assert all((repository / name).read_bytes() == text.encode() for name, text in configs.items())
+
+
 def test_a_read_only_repository_within_a_writable_folder_stays_so(user):
     user.host("git", "init", "-q", "vendor")
     process = user.exec("touch new vendor/new vendor/.git/new", "--write", ".", "--read", "vendor")

@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <set>
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "tiers/jail/git_config.h"
 #include "tiers/jail/system_root.h"
 
 namespace cloche {
@@ -48,20 +50,25 @@ std::string path_named_in(const std::string& file, std::string_view label, const
   return path ? *path : "";
 }
 
-/// The values that a git config file gives to `key`, which is in lower case, in any section.
-std::vector<std::string> config_values(const std::string& file, std::string_view key) {
-  std::vector<std::string> values;
-  const std::string text = small_file(file);
-  for (std::size_t start = 0; start < text.size();) {
-    const std::size_t end = std::min(text.find('\n', start), text.size());
-    const std::string_view line = std::string_view(text).substr(start, end - start);
-    const std::size_t equals = line.find('=');
-    if (equals != std::string_view::npos && lowercase(trimmed(line.substr(0, equals))) == key) {
-      values.emplace_back(trimmed(line.substr(equals + 1)));
-    }
-    start = end + 1;
-  }
-  return values;
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// A path of a config file, which is relative to `base` or, after "~/", to the home folder.
+fs::path path_from_config(const std::string& value, const fs::path& base) {
+  return value.starts_with("~/") ? fs::path(variable("HOME") + value.substr(1)) : base / value;
+}
+
+/// These hold for every repository.
+std::vector<fs::path> configs_of_the_user() {
+  const std::string home = variable("HOME");
+  const std::string xdg = variable("XDG_CONFIG_HOME");
+  std::vector<fs::path> files{"/etc/gitconfig", home + "/.gitconfig",
+                              (xdg.empty() ? home + "/.config" : xdg) + "/git/config",
+                              variable("GIT_CONFIG_GLOBAL")};
+  std::erase_if(files, [](const fs::path& file) { return file.is_relative(); });
+  return files;
 }
 
 std::vector<fs::path> folders_in(const fs::path& parent) {
@@ -107,13 +114,9 @@ class Guard {
     for (const char* name : kGuarded) {
       freeze(fs::path(repository) / name);
     }
-    const std::string config = repository + "/config";
-    for (const std::string& hooks : config_values(config, "hookspath")) {
-      freeze(fs::path(checkout) / hooks);
-    }
-    for (const std::string& included : config_values(config, "path")) {
-      freeze(fs::path(repository) / included);
-    }
+    std::vector<fs::path> configs = configs_of_the_user();
+    configs.insert(configs.end(), {repository + "/config", repository + "/config.worktree"});
+    guard_configs(std::move(configs), checkout);
     for (const fs::path& worktree : folders_in(repository + "/worktrees")) {
       for (const char* name : {"commondir", "gitdir", "config.worktree"}) {
         freeze(worktree / name);
@@ -149,6 +152,24 @@ class Guard {
     return std::ranges::any_of(folders, [&](const auto& other) { return is_within(path, other); });
   }
 
+  /// Freezes `files`, those that they include, and each folder of hooks that one of them names.
+  void guard_configs(std::vector<fs::path> files, const fs::path& checkout) {
+    std::set<std::string> read;
+    while (!files.empty()) {
+      const fs::path file = std::move(files.back());
+      files.pop_back();
+      freeze(file);
+      const auto real = real_path(file);
+      const std::string text = real && read.insert(*real).second ? small_file(*real) : "";
+      for (const std::string& hooks : git_config_values(text, "hookspath")) {
+        freeze(path_from_config(hooks, checkout));
+      }
+      for (const std::string& included : git_config_values(text, "path")) {
+        files.push_back(path_from_config(included, file.parent_path()));
+      }
+    }
+  }
+
   /// A submodule's name may have slashes in it.
   void guard_modules(const fs::path& parent) {
     for (const fs::path& module : folders_in(parent)) {
@@ -157,7 +178,8 @@ class Guard {
         continue;
       }
       guard_repository(module, module);
-      for (const std::string& checkout : config_values(module / "config", "worktree")) {
+      for (const std::string& checkout :
+           git_config_values(small_file(module / "config"), "worktree")) {
         if (const auto path = real_path(module / checkout)) {
           guard_checkout(*path);
         }

@@ -9,6 +9,7 @@ import pytest
 from support.archives import file, folder, oci, tar
 from support.cli import cloche as command_line
 from support.guests import Guest, value_of
+from support.leaks import eventually
 from support.loopback import Replier, serving
 
 NODE = Guest("javascript", "gvisor")
@@ -43,6 +44,16 @@ def output_of(session, script):
     return result.stdout
 
 
+def falls_asleep(session):
+    try:
+        session.sleep()
+    except cloche.Error as refusal:
+        # Debian 12's runsc cannot save that.
+        assert "has a TCP socket in an event loop" in str(refusal)
+        return False
+    return True
+
+
 def test_a_running_node_trusts_the_proxy_of_each_restore(https_server):
     secrets = {"KEY": cloche.Secret("real", https_server.host)}
     grants = {"allow_hosts": [https_server.host], "secrets": secrets, "timeout": 300}
@@ -50,11 +61,13 @@ def test_a_running_node_trusts_the_proxy_of_each_restore(https_server):
     with NODE.session() as offline:
         without_network = offline.snapshot()
     with NODE.session(**grants) as session:
-        session.sleep()
-        assert value_of(session.run(get)) == "seen"
+        # The later rounds also meet the epoll entries of the connections before them.
+        for _ in range(4):
+            eventually(lambda: falls_asleep(session), 300)
+            assert value_of(session.run(get)) == "seen"
     with NODE.restore(without_network, **grants) as session:
         assert value_of(session.run(get)) == "seen"
-    assert https_server.seen == ["real"] * 2
+    assert https_server.seen == ["real"] * 5
 
 
 def test_a_save_that_would_end_a_gvisor_machine_is_refused_and_nothing_is_lost(tmp_path):
@@ -91,11 +104,7 @@ def test_a_server_in_an_event_loop_is_saved_or_else_keeps_its_machine():
         value_of(session.run(f"var server = require('net').createServer().unref(); {listen}"))
         # Node tells its kernel of the socket only when it next waits.
         value_of(session.run("await new Promise((done) => setTimeout(done, 1))"))
-        try:
-            session.sleep()
-        except cloche.Error as refusal:
-            # As Debian 12's runsc needs.
-            assert "has a TCP socket in an event loop" in str(refusal)
+        falls_asleep(session)
         assert value_of(session.run("server.listening")) is True
         value_of(session.run("server.close(); 0"))
         session.sleep()

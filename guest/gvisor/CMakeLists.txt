@@ -6,7 +6,7 @@ set_target_properties(cloche-gvisor-init PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${C
 install(TARGETS cloche-gvisor-init DESTINATION libexec/cloche COMPONENT runtime)
 
 # It names no C library, so a program of any image can load it.
-add_library(cloche-gvisor-preload MODULE old_kernel.cc)
+add_library(cloche-gvisor-preload MODULE preload.cc)
 target_compile_options(cloche-gvisor-preload PRIVATE -fno-sanitize=all -fno-stack-protector)
 target_link_options(cloche-gvisor-preload PRIVATE -fno-sanitize=all -nostdlib)
 set_target_properties(cloche-gvisor-preload PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY

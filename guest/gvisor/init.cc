@@ -98,11 +98,8 @@ Expected<void> build_root(std::string_view disk) {
   return show_at(cat(kCopies, "/kernels"), cat(kRoot, kGuestKernels));
 }
 
-/// See old_kernel.cc.
-Expected<void> make_up_for_old_kernel() {
-  if (struct stat status{}; ::fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) == 0) {
-    return {};
-  }
+/// See preload.cc.
+Expected<void> install_preload() {
   const std::string library = cat("/opt/cloche/", kPreload);
   CLOCHE_TRY(show_at(cat(kCopies, '/', kPreload), cat(kRoot, library)));
   const std::string list = cat(kRoot, "/etc/ld.so.preload");
@@ -224,7 +221,7 @@ Expected<void> run(std::span<char*> arguments) {
     return errno_error("cannot take the agent's channel");
   }
   CLOCHE_TRY(build_root(arguments[1]));
-  CLOCHE_TRY(make_up_for_old_kernel());
+  CLOCHE_TRY(install_preload());
   CLOCHE_TRY(limit_processes(arguments[2]));
   const Fd agent = CLOCHE_TAKE(open_file(cat(kCopies, '/', kAgent), O_RDONLY));
   if (::chroot(std::string(kRoot).c_str()) != 0) {

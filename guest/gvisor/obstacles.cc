@@ -1,6 +1,7 @@
 #include "obstacles.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -41,7 +42,7 @@ std::set<std::string> files_of(const fs::path& process) {
   return files;
 }
 
-/// Whether old_kernel.cc has marked one of its sockets.
+/// Whether preload.cc has marked one of its sockets.
 bool watches_a_socket(const fs::path& process) {
   constexpr std::string_view kLabel = "flags:";
   std::error_code error;
@@ -62,9 +63,12 @@ bool watches_a_socket(const fs::path& process) {
 }  // namespace
 
 Expected<void> check_for_obstacles(const std::function<bool(const std::string&)>& is_lost) {
+  // gVisor tells no version, but one that cannot save such sockets also refuses this flag.
+  struct stat status{};
+  const bool is_old = ::fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) != 0;
   for (const auto& [pid, entry] : read_process_table("/proc")) {
     const fs::path process = cat("/proc/", pid);
-    if (watches_a_socket(process)) {
+    if (is_old && watches_a_socket(process)) {
       return fail("the guest's process ", pid,
                   " has a TCP socket in an event loop, which this runsc cannot save; close that "
                   "server or connection and try again, or use a runsc of 20240729 or later");

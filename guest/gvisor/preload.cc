@@ -1,9 +1,10 @@
-// Under a gVisor from before November 2023, init has every program preload this.
+// Init has every program preload this, which makes up for three faults of gVisor's.
 //
-// Such a kernel refuses AT_NO_AUTOMOUNT, which GNU's ls, stat and others always pass, so this
-// leaves the flag out. It also fails to save a TCP socket that is in an epoll set, and has no way
-// to ask which are. So this marks them for obstacles.cc with O_APPEND, which means nothing to a
-// socket.
+// - Before November 2023 it refuses AT_NO_AUTOMOUNT, which GNU's ls, stat and others always pass.
+// - Those versions fail to save a TCP socket that is in an epoll set, and cannot be asked which
+//   are. So this marks them for obstacles.cc with O_APPEND, which means nothing to a socket.
+// - A restore may revive a deleted entry of an epoll set, which then reports a hang-up for ever.
+//   libuv takes that for the end of each later socket that has the same number.
 #include <asm/socket.h>
 #include <linux/eventpoll.h>
 #include <linux/fcntl.h>
@@ -15,6 +16,8 @@ extern "C" {
 
 // It comes from whichever C library the program has.
 long syscall(long number, ...);
+// Null unless the program has libuv, as Node does.
+[[gnu::weak]] int uv_run(void* loop, int mode);
 
 int statx(int folder, const char* path, int flags, unsigned mask, void* status) {
   return static_cast<int>(syscall(SYS_statx, folder, path, flags & ~AT_NO_AUTOMOUNT, mask, status));
@@ -42,6 +45,11 @@ int epoll_ctl(int set, int operation, int fd, void* event) {
   // In this order the mark is there whenever the process is stopped with the socket in the set.
   if (operation == EPOLL_CTL_ADD) {
     mark_if_tcp(fd, true);
+  }
+  // libuv ignores the descriptor -1. To other programs it might be a pointer.
+  if (operation == EPOLL_CTL_DEL && uv_run != nullptr) {
+    const epoll_event harmless{EPOLLONESHOT, ~0ULL};
+    syscall(SYS_epoll_ctl, set, EPOLL_CTL_MOD, fd, &harmless);
   }
   const long outcome = syscall(SYS_epoll_ctl, set, operation, fd, event);
   if (operation == EPOLL_CTL_DEL && outcome == 0) {

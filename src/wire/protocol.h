@@ -42,7 +42,6 @@ enum cloche_frame_type {
   CLOCHE_FRAME_FREEZE = 39,
   CLOCHE_FRAME_HOLD = 40,
   CLOCHE_FRAME_CHANGED = 41,
-  CLOCHE_FRAME_CONTEXT = 42,
   CLOCHE_FRAME_MOUNT = 43,
 
   /// This and higher types pass between a tier and its own worker; guests neither see nor send

@@ -11,6 +11,7 @@ import pytest
 from support import jail, leaks
 from support.cli import CLOCHE
 from support.cli import cloche as command_line
+from support.guests import output_of
 
 # One template serves nearly every test here, and bash spares it the start of IPython.
 SMALL = {"tier": "gvisor", "memory": "128M", "disk": "8M", "processes": 20, "timeout": 300}
@@ -47,12 +48,6 @@ def start(**options):
 
 def restore(snapshot, **options):
     return cloche.Session.restore(snapshot, **{**SMALL, **options})
-
-
-def output_of(session, script):
-    result = session.run(script)
-    assert result.status == "ok", result
-    return result.stdout
 
 
 def run(script, *flags, **variables):

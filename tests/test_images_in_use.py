@@ -5,13 +5,12 @@ import hashlib
 import json
 import subprocess
 from http.server import SimpleHTTPRequestHandler
-from pathlib import Path
 
 import cloche
 import pytest
-from support.archives import configuration, file, folder, oci, tar
 from support.cli import cloche as command_line
 from support.guests import Guest, on_machines, value_of
+from support.images import build_image_of_bash
 from support.indexes import only_index, publish
 from support.loopback import serving
 
@@ -97,12 +96,8 @@ def test_pip_puts_a_newer_version_over_debians(tmp_path, monkeypatch):
 
 @on_machines
 def test_an_image_from_an_archive_runs(guest, tmp_path, monkeypatch):
-    listed = subprocess.run(["ldd", "/bin/bash"], capture_output=True, text=True, check=True).stdout
-    paths = ["/bin/bash", *(word for word in listed.split() if word.startswith("/"))]
-    layer = tar(folder("etc"), *(file(path, Path(path).read_bytes(), mode=0o755) for path in paths))
-    archive = oci(layer, config=configuration([layer], ["GREETING=hello"]))
     monkeypatch.setenv("CLOCHE_CACHE_DIR", str(tmp_path))
-    assert command_line("image", "build", "tiny", "--from", "-", stdin=archive).returncode == 0
+    build_image_of_bash("tiny", env=["GREETING=hello"])
     with guest.session(image="tiny", language="bash") as session:
         result = session.run("echo $GREETING $PWD > file; echo $(< file)")
         assert result.stdout == "hello /work\n"

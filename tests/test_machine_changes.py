@@ -2,13 +2,13 @@
 
 import ssl
 import subprocess
-from pathlib import Path
 
 import cloche
 import pytest
-from support.archives import file, folder, oci, tar
+from support.archives import file
 from support.cli import cloche as command_line
-from support.guests import Guest, value_of
+from support.guests import Guest, output_of, value_of
+from support.images import build_image_of_bash
 from support.leaks import eventually
 from support.loopback import Replier, serving
 
@@ -36,12 +36,6 @@ def https_server(tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     with serving(Witness, tls) as server:
         yield server
-
-
-def output_of(session, script):
-    result = session.run(script)
-    assert result.status == "ok", result
-    return result.stdout
 
 
 def falls_asleep(session):
@@ -110,26 +104,17 @@ def test_a_server_in_an_event_loop_is_saved_or_else_keeps_its_machine():
         session.sleep()
 
 
-def build_tiny_image(version):
-    listed = subprocess.run(["ldd", "/bin/bash"], capture_output=True, text=True, check=True).stdout
-    paths = ["/bin/bash", *(word for word in listed.split() if word.startswith("/"))]
-    programs = (file(path, Path(path).read_bytes(), mode=0o755) for path in paths)
-    archive = oci(tar(folder("etc"), file("version", version), *programs))
-    built = command_line("image", "build", "tiny", "--from", "-", stdin=archive, timeout=300)
-    assert built.returncode == 0, built.stderr
-
-
 def test_sessions_keep_their_image_through_a_rebuild_and_a_removal(tmp_path, monkeypatch):
     def remove():
         return command_line("image", "remove", "tiny", timeout=300)
 
     monkeypatch.setenv("CLOCHE_CACHE_DIR", str(tmp_path))
     options = {"image": "tiny", "timeout": 300, **BASH}
-    build_tiny_image(b"old")
+    build_image_of_bash("tiny", file("version", b"old"))
     with cloche.Session(**options) as session:
         session.sleep()
         for version in (b"old", b"new"):
-            build_tiny_image(version)
+            build_image_of_bash("tiny", file("version", version))
             assert b"'tiny' is in use" in remove().stderr
         assert output_of(session, "echo $(< /version)") == "old\n"
         snapshot = session.snapshot()
@@ -139,6 +124,6 @@ def test_sessions_keep_their_image_through_a_rebuild_and_a_removal(tmp_path, mon
         assert remove().returncode == 0
         assert not list(tmp_path.glob("images/*.erofs"))
         assert output_of(restored, "echo $(< /version)") == "old\n"
-    build_tiny_image(b"last")
+    build_image_of_bash("tiny", file("version", b"last"))
     assert remove().returncode == 0
     assert not list(tmp_path.glob("unpacked-images/*/version"))

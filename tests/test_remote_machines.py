@@ -1,13 +1,10 @@
 """Sessions with a `url` in the gvisor tier, and the images that their snapshots may name."""
 
-import subprocess
-from pathlib import Path
-
 import cloche
 import pytest
-from support.archives import configuration, file, folder, oci, tar
-from support.cli import cloche as command_line
+from support.archives import file
 from support.guests import value_of
+from support.images import build_image_of_bash
 from support.remote import keywords, serving_wasm
 from support.serve import serving
 
@@ -26,22 +23,13 @@ def test_a_session_pauses_and_moves_to_another_socket():
             assert value_of(session.run("x + 1")) == 42
 
 
-def build_image_of_bash(name):
-    listed = subprocess.run(["ldd", "/bin/bash"], capture_output=True, text=True, check=True).stdout
-    paths = ["/bin/bash", *(word for word in listed.split() if word.startswith("/"))]
-    programs = [file(path, Path(path).read_bytes(), mode=0o755) for path in paths]
-    layer = tar(folder("etc"), file("etc/name", name.encode()), *programs)
-    archive = oci(layer, config=configuration([layer], []))
-    assert command_line("image", "build", name, "--from", "-", stdin=archive).returncode == 0
-
-
 def test_a_snapshot_runs_no_image_that_is_kept_but_not_offered(tmp_path, monkeypatch):
     monkeypatch.setenv("CLOCHE_CACHE_DIR", str(tmp_path / "cache"))
     state = tmp_path / "state"
     small = {"tier": "gvisor", "language": "bash", "memory": "128M", "disk": "8M"}
     snapshots = {}
     for name in "offered", "withheld":
-        build_image_of_bash(name)
+        build_image_of_bash(name, file("etc/name", name.encode()))
         with cloche.Session(image=name, state_dir=state, timeout=300, **small) as session:
             snapshots[name] = session.snapshot()
 

@@ -9,6 +9,7 @@ import pytest
 from support import leaks
 from support.cli import CLOCHE
 from support.cli import cloche as command_line
+from support.guests import output_of
 
 # One small machine serves every test here, and bash spares it the start of IPython.
 SMALL = {
@@ -26,12 +27,6 @@ FLAGS = ["-l", "bash", *(f"--{name}={value}" for name, value in SMALL.items())]
 def session():
     with cloche.Session(language="bash", **SMALL) as opened:
         yield opened
-
-
-def output_of(session, script):
-    result = session.run(script)
-    assert result.status == "ok", result
-    return result.stdout
 
 
 def error_of(*flags, **variables):

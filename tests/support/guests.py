@@ -98,3 +98,9 @@ on_machines = pytest.mark.parametrize("guest", MACHINES, ids=str)
 def value_of(result):
     assert result.status == "ok", result
     return result.value
+
+
+def output_of(session, code):
+    result = session.run(code)
+    assert result.status == "ok", result
+    return result.stdout

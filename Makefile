@@ -47,7 +47,8 @@ sanitize: setup-checks build
 	cmake --preset sanitize
 	cmake --build --preset sanitize --parallel $(JOBS)
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/sanitize/bin/cloche-tests --gtest_brief=1
-	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest -m 'not slow' $(SANITIZED_TESTS)
+	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest \
+		-m 'not slow and not measures_memory' $(SANITIZED_TESTS)
 	tools/fuzz.sh 10 -seed=1 -runs=2000
 
 tsan: setup-checks build

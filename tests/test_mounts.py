@@ -165,6 +165,7 @@ def test_a_missing_folder_gets_one_clear_line(tmp_path):
     assert b"cannot mount 'missing': No such file" in process.stderr
 
 
+@pytest.mark.measures_memory
 def test_the_host_does_not_grow_with_listings_or_open_files(data):
     for number in range(1500):
         (data / "sub" / f"file-{number}").write_text(str(number))

@@ -98,6 +98,14 @@ struct Options {
   /// Cloche sets this: the folders and files that `mounts` named when they were granted. A copy of
   /// these options grants the same ones, whatever has since become of their paths.
   std::shared_ptr<const Grants> grants = {};
+
+  /// The most that is kept of a session's history, whose oldest part goes first. 0 turns it off.
+  std::uint64_t history_size = std::uint64_t{64} << 20;
+  Duration history_retention = std::chrono::days(30);
+  /// A server sets these two. Sessions of different tenants share no store, no history, no worker
+  /// and no prepared kernel. A session that has an id has a history, even if it has no name.
+  std::string tenant = {};
+  std::string id = {};
 };
 
 /// What differs from one call to the next.
@@ -144,6 +152,9 @@ struct RunOptions {
   /// True: the code is first checked against the tools' stubs and the session's earlier names. If
   /// it does not pass, the status is `kError` and nothing runs. See docs/reference/type-check.md.
   bool type_check = false;
+
+  /// For `Session::resume`: who gives the answer, as the history is to name them.
+  std::string by = {};
 };
 
 struct SnapshotOptions {

@@ -86,6 +86,13 @@ class Session {
   Expected<Session> fork();
   /// Gives up the session's process now. The next use wakes it.
   Expected<void> sleep();
+  /// Makes a session that has no name a named one, which goes on running. The name must be free.
+  Expected<void> store_as(const std::string& name);
+
+  /// What the session has done, oldest first. docs/reference/history.md describes the entries.
+  Expected<std::vector<Value>> history() const;
+  /// The CPU time of all its calls so far, and its peak of memory. It does not wait for a call.
+  Usage usage() const;
 
   /// Text for a model's prompt: what works in this session, and typed stubs of its tools.
   std::string describe() const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "cloche/result.h"
@@ -25,6 +26,10 @@ struct Action {
   /// If it is set, the answer goes through it on its way to a guest that has these libraries. It
   /// gives nothing for one that is to go as it is. Any thread may call it.
   std::function<Expected<std::optional<Value>>(const Value&, Libraries)> adapt = {};
+  /// For those who watch: a tool's arguments, which `perform` takes away.
+  std::shared_ptr<const ToolCall> arguments = {};
+  /// For those who watch: what a request that only fails would have done.
+  std::optional<Effect> refused = {};
 };
 
 /// An action that only fails.

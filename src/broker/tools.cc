@@ -150,12 +150,14 @@ Action Tools::invoke(const std::string& name, std::shared_ptr<const Granted> gra
     return shaped;
   };
   const bool blocking = granted->tool.blocking;
+  const auto arguments = std::make_shared<ToolCall>(std::move(call));
   return {
-      .perform = [granted = std::move(granted), call = std::move(call)](
-                     const Reply& reply) mutable { granted->tool.handler(std::move(call), reply); },
+      .perform = [granted = std::move(granted), arguments](
+                     const Reply& reply) { granted->tool.handler(std::move(*arguments), reply); },
       .blocking = blocking,
       .effect = Effect{"tool", name},
       .adapt = std::move(adapt),
+      .arguments = arguments,
   };
 }
 

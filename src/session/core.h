@@ -145,7 +145,9 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   /// Notes the pending call of a result that the caller is about to get.
   Expected<Result> show(Expected<Result> result);
   Expected<Result> go_on(std::optional<bool> approve, const RunOptions& call);
-  Call make_call(Sandbox& sandbox, const RunOptions& call);
+  Expected<Result> run_cell(std::string_view code, const RunOptions& call, UnfinishedRun started,
+                            WatchedCall& watched);
+  Call make_call(Sandbox& sandbox, const RunOptions& call, WatchedCall& watched);
   /// Drives the unfinished run to its end or to a pause, and settles the session's state.
   Expected<Result> drive(Call& call, const RunOptions& options);
   /// The value that the guest answers with. The caller has the turn.

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "policy/limits.h"
 #include "session/computer/command_run.h"
+#include "session/computer/command_spec.h"
 #include "session/computer/port_forward.h"
 #include "session/core.h"
 
@@ -101,7 +102,11 @@ Expected<Result> Session::Core::exec(CommandSpec command, std::string_view input
   if (!agent) {
     return result_of_wait(agent.error(), options());
   }
-  Result result = CLOCHE_TAKE(computer::run_command(**agent, std::move(command), input, own));
+  const std::string line = computer::line_of(command);
+  WatchedCall watched({CallWatcher::Kind::kCommand, line, Language::kBash, options(), call},
+                      nullptr);
+  Result result =
+      CLOCHE_TAKE(watched.end(computer::run_command(**agent, std::move(command), input, own)));
   if (!closed_ && (*agent)->link().is_running()) {
     const InterruptibleWaits never([] { return false; });
     CLOCHE_TRY(acknowledge_files(**agent));

@@ -86,6 +86,14 @@ Expected<Result> Session::Core::run(std::string_view code, const RunOptions& cal
   if (unfinished) {
     return is_paused(*unfinished->gate);
   }
+  WatchedCall watched({CallWatcher::Kind::kCell, code,
+                       call.shell ? Language::kBash : options_.language, options_, call},
+                      nullptr);
+  return watched.end(run_cell(code, call, std::move(started), watched));
+}
+
+Expected<Result> Session::Core::run_cell(std::string_view code, const RunOptions& call,
+                                         UnfinishedRun started, WatchedCall& watched) {
   const std::optional<std::string> mended = mend_cell(code, options_.language, call);
   code = mended ? *mended : code;
   learn_libraries(&call);
@@ -99,8 +107,8 @@ Expected<Result> Session::Core::run(std::string_view code, const RunOptions& cal
   if (!call.shell) {
     guest_.state().cells.begin(code, call.inputs);
   }
-  unfinished = std::move(started);
-  Call driver = make_call(sandbox, call);
+  guest_.state().run = std::move(started);
+  Call driver = make_call(sandbox, call, watched);
   return show(drive(driver, call));
 }
 
@@ -210,7 +218,8 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
     run.machine = {};  // See NamedSession::record_machine.
   }
 
-  Call driver = make_call(sandbox, call);
+  WatchedCall watched({CallWatcher::Kind::kResume, {}, options_.language, options_, call}, nullptr);
+  Call driver = make_call(sandbox, call, watched);
   for (const std::uint32_t id : std::exchange(run.unanswered, {})) {
     driver.refuse(id, {.message = "the host died during this call, so its outcome is unknown",
                        .hint = "Check whether it took effect before you try it again."});
@@ -229,10 +238,10 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
       driver.refuse_held(gate->other_ids[i], denial_of(gate->pending.others[i], reason));
     }
   }
-  return drive(driver, call);
+  return watched.end(drive(driver, call));
 }
 
-Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call) {
+Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call, WatchedCall& watched) {
   in_cell_ = true;
   if (named_) {
     named_->reach_call();
@@ -245,7 +254,8 @@ Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call) {
                .inbox = inbox_,
                .run = *guest_.state().run,
                .recorder = named_.get(),
-               .libraries = guest_.state().libraries});
+               .libraries = guest_.state().libraries,
+               .watched = &watched});
 }
 
 Expected<Result> Session::Core::drive(Call& call, const RunOptions& options) {

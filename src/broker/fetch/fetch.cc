@@ -357,12 +357,18 @@ FetchOutcome FetchService::forward(HttpRequest request, std::chrono::seconds tim
 
 Action FetchService::plan(Value argument) const {
   Expected<Fetch> fetch = parse_fetch(std::move(argument), policy_->language);
-  if (std::optional<Failure> refusal = fetch ? admit(*policy_, *fetch) : invalid(fetch.error())) {
+  std::optional<Failure> refusal = fetch ? admit(*policy_, *fetch) : invalid(fetch.error());
+  if (refusal && (!fetch || fetch->url.target.empty())) {
     return refuse(std::move(*refusal));
   }
   const std::string_view target = fetch->url.target;
   Effect effect{"http", cat(fetch->request.method, ' ', fetch->url.origin(),
                             target.substr(0, std::min(target.find('?'), kLongestEffect)))};
+  if (refusal) {
+    Action failing = refuse(std::move(*refusal));
+    failing.refused = std::move(effect);
+    return failing;
+  }
   auto perform = [policy = policy_,
                   owned = std::make_shared<Fetch>(std::move(*fetch))](const Reply& reply) {
     owned->give_up = [&reply] { return reply.cancelled(); };

@@ -9,6 +9,7 @@
 #include "session/call/call_room.h"
 #include "session/call/open_calls.h"
 #include "session/call/output.h"
+#include "session/call/watcher.h"
 #include "session/state.h"
 #include "tiers/sandbox.h"
 
@@ -62,6 +63,7 @@ class Call {
     std::function<Expected<void>(std::string_view)> on_variables = {};
     /// The guest's, for the results of tools.
     Libraries libraries = {};
+    WatchedCall* watched = nullptr;
   };
 
   explicit Call(Parts parts);

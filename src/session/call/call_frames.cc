@@ -195,8 +195,14 @@ void Call::perform(std::uint32_t id, Action action, std::size_t bytes) {
       effects.push_back(*action.effect);
     }
   }
+  const std::optional<Effect>& tried = action.effect ? action.effect : action.refused;
+  const bool is_watched =
+      parts_.watched != nullptr && parts_.watched->is_watched() && tried && tried->kind != "write";
+  if (is_watched) {
+    parts_.watched->start_request(id, *tried, action.arguments.get());
+  }
   ready_task_blocks_ = action.blocking;
-  ready_task_ = open_.open(id, std::move(action), bytes);
+  ready_task_ = open_.open(id, std::move(action), bytes, is_watched);
 }
 
 void Call::send_answers() {
@@ -204,6 +210,9 @@ void Call::send_answers() {
   for (const OpenCalls::Answer& answer : open_.collect()) {
     sandbox_.send(CLOCHE_FRAME_REPLY, answer.id, answer.payload);
     had_effect = had_effect || answer.had_effect;
+    if (answer.seen) {
+      parts_.watched->end_request(answer.id, *answer.seen);
+    }
     for (const Value& display : answer.displays) {
       // By the way of a guest's own, so that the same bounds hold.
       auto payload = encode_value(display, parts_.options.max_message);

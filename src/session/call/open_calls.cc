@@ -24,6 +24,8 @@ class OpenCalls::Request final : public Reply::Sink {
   // These do not change once the request has its task.
   std::size_t bytes = 0;
   bool is_blocking_tool = false;
+  bool is_watched = false;
+  bool is_tool = false;
   decltype(Action::adapt) adapt;
   Libraries libraries;
   // The driving thread alone uses these.
@@ -37,12 +39,23 @@ class OpenCalls::Request final : public Reply::Sink {
     const auto adapted = adapt ? adapt(parts.result, libraries) : std::optional<Value>();
     auto payload = adapted ? encode_success(*adapted ? **adapted : parts.result, max_message_)
                            : adapted.error();
-    answer(payload
-               ? *std::move(payload)
-               : encode_failure({.message = "the result cannot cross: " + payload.error().message}),
-           parts.displays);
+    if (!payload) {
+      reject({.message = "the result cannot cross: " + payload.error().message});
+      return;
+    }
+    std::optional<CallWatcher::Answer> seen;
+    if (is_watched && !is_tool) {
+      seen = {.result = Value::Map{{"status", value["status"]}}};
+    } else if (is_watched) {
+      const bool is_too_large = payload->size() > CallWatcher::kLargestResult;
+      seen = {.result = is_too_large ? Value() : parts.result, .is_too_large = is_too_large};
+    }
+    answer(*std::move(payload), std::move(seen), parts.displays);
   }
-  void reject(const Failure& failure) override { answer(encode_failure(failure)); }
+  void reject(const Failure& failure) override {
+    answer(encode_failure(failure),
+           is_watched ? std::optional(CallWatcher::Answer{.failure = failure}) : std::nullopt);
+  }
   bool cancelled() const override { return cancelled_; }
 
   void on_cancel(std::function<void()> callback) override {
@@ -101,8 +114,9 @@ class OpenCalls::Request final : public Reply::Sink {
   std::optional<std::string> take_answer() {
     return answered_ ? std::optional(std::move(payload_)) : std::nullopt;
   }
-  /// Only after the answer has been taken.
+  /// These two only after the answer has been taken.
   Value::List take_displays() { return std::move(displays_); }
+  std::optional<CallWatcher::Answer> take_seen() { return std::move(seen_); }
 
  private:
   void note_return() {
@@ -114,7 +128,8 @@ class OpenCalls::Request final : public Reply::Sink {
     }
   }
 
-  void answer(std::string payload, Value::List displays = {}) {
+  void answer(std::string payload, std::optional<CallWatcher::Answer> seen,
+              Value::List displays = {}) {
     // Destroyed after the lock is released, since that may run the embedder's code.
     std::function<void()> unused;
     {
@@ -124,6 +139,7 @@ class OpenCalls::Request final : public Reply::Sink {
       }
       payload_ = std::move(payload);
       displays_ = std::move(displays);
+      seen_ = std::move(seen);
       answered_ = true;
       unused.swap(on_cancel_);
     }
@@ -135,6 +151,7 @@ class OpenCalls::Request final : public Reply::Sink {
   std::mutex mutex_;
   std::string payload_;
   Value::List displays_;
+  std::optional<CallWatcher::Answer> seen_;
   std::function<void()> on_cancel_;
   bool stuck_ = false;
   std::atomic<bool> answered_ = false;
@@ -145,11 +162,14 @@ class OpenCalls::Request final : public Reply::Sink {
 OpenCalls::OpenCalls(std::shared_ptr<Inbox> inbox, std::uint64_t max_message, Libraries libraries)
     : inbox_(std::move(inbox)), max_message_(max_message), libraries_(libraries) {}
 
-std::function<void()> OpenCalls::open(std::uint32_t id, Action action, std::size_t bytes) {
+std::function<void()> OpenCalls::open(std::uint32_t id, Action action, std::size_t bytes,
+                                      bool is_watched) {
   const auto request = std::make_shared<Request>(inbox_, max_message_);
   request->id = id;
   request->bytes = bytes;
   request->is_blocking_tool = is_blocking_tool(action);
+  request->is_watched = is_watched;
+  request->is_tool = action.arguments != nullptr;
   request->adapt = std::move(action.adapt);
   request->libraries = libraries_;
   request->has_effect = action.effect.has_value();
@@ -164,8 +184,8 @@ std::vector<OpenCalls::Answer> OpenCalls::collect() {
   std::vector<Answer> answers;
   std::erase_if(requests_, [&](const std::shared_ptr<Request>& request) {
     if (auto payload = request->closed ? std::nullopt : request->take_answer()) {
-      answers.push_back(
-          {request->id, *std::move(payload), request->has_effect, request->take_displays()});
+      answers.push_back({request->id, *std::move(payload), request->has_effect,
+                         request->take_displays(), request->take_seen()});
       request->closed = true;
     }
     const bool finished = request->closed && request->has_returned();

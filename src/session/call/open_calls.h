@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "broker/service.h"
 #include "session/call/inbox.h"
+#include "session/call/watcher.h"
 
 namespace cloche {
 
@@ -21,6 +23,8 @@ class OpenCalls {
     bool had_effect;
     /// What the tool shows beside its result.
     Value::List displays;
+    /// Set for a request that was opened as watched.
+    std::optional<CallWatcher::Answer> seen;
   };
 
   OpenCalls(std::shared_ptr<Inbox> inbox, std::uint64_t max_message, Libraries libraries = {});
@@ -28,7 +32,8 @@ class OpenCalls {
   ~OpenCalls() { cancel_all(); }
 
   /// Opens a request, and returns the task that performs it. `bytes` is the size of what it holds.
-  [[nodiscard]] std::function<void()> open(std::uint32_t id, Action action, std::size_t bytes);
+  [[nodiscard]] std::function<void()> open(std::uint32_t id, Action action, std::size_t bytes,
+                                           bool is_watched = false);
   /// Fails the request that was opened last, whose task cannot be run.
   void abandon_last(const Error& error);
   /// The answers that have come since the last time.

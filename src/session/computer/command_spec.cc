@@ -31,6 +31,19 @@ Expected<void> check_spec(const CommandSpec& spec) {
   return check_variables(spec.env);
 }
 
+std::string line_of(const CommandSpec& spec) {
+  if (!spec.arguments.empty() && spec.arguments == in_shell(spec.arguments.back())) {
+    return spec.arguments.back();
+  }
+  std::vector<std::string> words;
+  words.reserve(spec.arguments.size());
+  for (const std::string& word : spec.arguments) {
+    words.push_back(
+        is_made_of(word, "_-+.,/:@%") ? word : cat('\'', replace_all(word, "'", "'\\''"), '\''));
+  }
+  return join(words, " ");
+}
+
 Value::Map fields_of(TerminalSize size) { return {{"rows", size.rows}, {"columns", size.columns}}; }
 
 Value::Map note_of(const CommandSpec& spec) {

@@ -12,6 +12,9 @@ namespace cloche::computer {
 Expected<void> check_variables(const std::map<std::string, std::string>& variables);
 Expected<void> check_spec(const CommandSpec& spec);
 
+/// As a person would type it into a shell.
+std::string line_of(const CommandSpec& spec);
+
 Value::Map fields_of(TerminalSize size);
 /// The agent keeps it, for the host that restores the guest.
 Value::Map note_of(const CommandSpec& spec);

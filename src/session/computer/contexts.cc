@@ -215,16 +215,19 @@ Expected<Result> Contexts::execute(std::string_view id, const Computer::Cell& ce
     cell.on_start(run.id);
   }
   visit.send(CLOCHE_FRAME_RUN, run.id, *request);
+  WatchedCall watched(
+      {CallWatcher::Kind::kCell, cell.code, entry->context.language, options_, call}, nullptr);
   CallEnd end = Call({.sandbox = visit,
                       .broker = broker_,
                       .options = options_,
                       .call = call,
                       .inbox = std::make_shared<Inbox>(),
                       .run = run,
-                      .on_display = cell.on_display})
+                      .on_display = cell.on_display,
+                      .watched = &watched})
                     .drive();
   if (end.death && !link_.is_running() && !link_.death()) {
-    return Error{"the sandbox has ended", EPIPE};
+    return watched.end(Error{"the sandbox has ended", EPIPE});
   }
   if (end.death && was_reset()) {
     end.stop = Stop::kInterrupt;
@@ -240,7 +243,7 @@ Expected<Result> Contexts::execute(std::string_view id, const Computer::Cell& ce
   const std::vector<std::string> unrestored = std::exchange(unrestored_, {});
   lock.unlock();
   tell_of_unrestored(unrestored, cell.options, result);
-  return result;
+  return watched.end(std::move(result));
 }
 
 void Contexts::save(JailSaver& saver) {

@@ -12,6 +12,9 @@ constexpr std::uint64_t kLeastMemory = 1 << 20;
 /// Output and the worker's own frames must fit in a message.
 constexpr std::uint64_t kLeastMessage = 128 << 10;
 constexpr std::uint64_t kMostMessage = 1 << 30;
+constexpr std::uint64_t kLeastHistory = 16 << 10;
+/// A history is read whole.
+constexpr std::uint64_t kMostHistory = 1 << 30;
 
 Expected<void> check_time(std::string_view name, std::optional<Duration> time) {
   if (time && (*time <= Duration::zero() || *time > kLongestTime)) {
@@ -64,6 +67,13 @@ Expected<Options> resolve_options(Options options) {
   CLOCHE_TRY(check_time("sleep_after", options.sleep_after));
   CLOCHE_TRY(check_size("memory", *options.memory, kLeastMemory, tier.most_memory));
   CLOCHE_TRY(check_size("max_message", options.max_message, kLeastMessage, kMostMessage));
+  if (options.history_size != 0) {
+    CLOCHE_TRY(check_size("history_size, unless it is 0,", options.history_size, kLeastHistory,
+                          kMostHistory));
+  }
+  if (options.history_retention < std::chrono::seconds(1)) {
+    return fail("history_retention must be at least a second; a history_size of 0 keeps nothing");
+  }
   if (options.max_calls_in_flight == 0) {
     return fail("max_calls_in_flight must be at least 1");
   }
@@ -97,6 +107,10 @@ Expected<CallLimits> limits_of_call(const Options& options, const RunOptions& ca
 
 std::string describe_duration(Duration duration) {
   const auto count = std::chrono::ceil<std::chrono::milliseconds>(duration).count();
+  // Up to a day, times are written as people give them to a timeout.
+  if (constexpr std::int64_t kDay = 24 * 60 * 60 * 1000; count > kDay && count % kDay == 0) {
+    return cat(count / kDay, 'd');
+  }
   return count % 1000 == 0 ? cat(count / 1000, 's') : cat(count, "ms");
 }
 

@@ -62,6 +62,10 @@ constexpr auto kOptionTable = std::to_array<Option>({
      "Where sessions and packages are kept", kPath},
     {"sleep_after", &Options::sleep_after, kLower, "--sleep-after", "TIME",
      "The idle time after which a session gives up its process", kPlain, kNotForCommands},
+    {"history_size", &Options::history_size, kNothing, "--history-size", "SIZE",
+     "The most that is kept of a session's history; 0 turns it off", kBytes, kNotForCommands},
+    {"history_retention", &Options::history_retention, kNothing, "--history-retention", "TIME",
+     "How long each entry of a history is kept", kPlain, kNotForCommands},
 });
 // clang-format on
 

@@ -18,8 +18,14 @@ using Names = std::span<const std::pair<std::string_view, T>>;
 constexpr std::array<std::pair<std::string_view, Accel>, 2> kAccels{
     {{"kvm", Accel::kKvm}, {"tcg", Accel::kTcg}}};
 
-constexpr std::array<std::pair<std::string_view, double>, 7> kNanosecondsIn{
-    {{"", 1e9}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}}};
+constexpr std::array<std::pair<std::string_view, double>, 8> kNanosecondsIn{{{"", 1e9},
+                                                                             {"us", 1e3},
+                                                                             {"ms", 1e6},
+                                                                             {"s", 1e9},
+                                                                             {"m", 60e9},
+                                                                             {"min", 60e9},
+                                                                             {"h", 3600e9},
+                                                                             {"d", 86400e9}}};
 
 /// Every spelling is a power of 1024, as it is for containers' limits.
 constexpr std::array<std::pair<std::string_view, double>, 14> kBytesIn{{

@@ -94,6 +94,7 @@ std::span<const ComputerRequests::Method> ComputerRequests::methods() {
       {"stream.write", &Self::write_stream},
       {"stream.release", &Self::close_stream},
       {"not_restored", &Self::not_restored},
+      {"history", &Self::history},
   });
   return kMethods;
 }
@@ -332,6 +333,11 @@ Work ComputerRequests::close_stream(Fields& params) {
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): the table takes members.
 Work ComputerRequests::not_restored(Fields& /*params*/) {
   return [](Session& session) { return value_of(session.not_restored()); };
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the table takes members.
+Work ComputerRequests::history(Fields& /*params*/) {
+  return [](Session& session) -> Expected<Value> { return CLOCHE_TAKE(session.history()); };
 }
 
 }  // namespace cloche

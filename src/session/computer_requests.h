@@ -74,6 +74,7 @@ class ComputerRequests {
   Work write_stream(Fields& params);
   Work close_stream(Fields& params);
   Work not_restored(Fields& params);
+  Work history(Fields& params);
 
   std::mutex mutex_;
   bool closed_ = false;

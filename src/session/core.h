@@ -1,7 +1,7 @@
 // What is behind a `Session`. core.cc has its life and its turns, core_run.cc its calls,
 // core_files.cc its files and the host's other requests, core_computer.cc its commands and ports,
-// core_stored.cc what only a named session does, and core_held.cc what only a named native one
-// does.
+// core_history.cc what it has done, core_stored.cc what only a named session does, and core_held.cc
+// what only a named native one does.
 #pragma once
 
 #include <sys/types.h>
@@ -19,6 +19,7 @@
 #include "session/call/call.h"
 #include "session/check/type_check.h"
 #include "session/guest.h"
+#include "session/history/recorder.h"
 #include "session/sleepers.h"
 #include "session/store/named_session.h"
 #include "session/turns.h"
@@ -75,6 +76,8 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   std::string describe() const;
   std::optional<Pending> pending() const;
   std::vector<std::string> not_restored() const;
+  Expected<std::vector<Value>> read_history() const;
+  Usage usage() const;
 
  private:
   /// The right to use the guest. A named session is also locked against other processes.
@@ -126,6 +129,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<Result> result_if_not_stored(Result ended, const Error& error) const;
   Expected<Result> undo_unfinished_run();
   void publish_pending();
+  void add_usage(const Usage& usage);
 
   /// These four need the turn. A native guest is asked which libraries it has, since its code can
   /// install them. It is not asked unless the stubs or `call` depend on the answer.
@@ -179,6 +183,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Clock::time_point no_save_before_;
   Clock::time_point no_idle_save_before_;
   TypeCheck type_check_;
+  history::Writer history_;
 
   /// Guards changes to `options_`, and what follows, all of which is read without a turn.
   mutable std::mutex outside_;
@@ -188,6 +193,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   std::size_t agent_users_ = 0;
   Clock::time_point last_used_;
   Libraries libraries_;
+  Usage usage_;
   /// The id of the last pending call that the caller was given.
   mutable std::string seen_call_;
   /// The copies that `options` has handed out. A caller may still hold any of them.

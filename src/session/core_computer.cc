@@ -103,10 +103,20 @@ Expected<Result> Session::Core::exec(CommandSpec command, std::string_view input
     return result_of_wait(agent.error(), options());
   }
   const std::string line = computer::line_of(command);
+  history::Recorder recorder(history_, options());
   WatchedCall watched({CallWatcher::Kind::kCommand, line, Language::kBash, options(), call},
-                      nullptr);
+                      recorder.watcher());
+  if (!call.collect_output) {
+    own.on_output = [&](Stream stream, std::string_view bytes) {
+      watched.wrote(stream, bytes);
+      if (call.on_output) {
+        call.on_output(stream, bytes);
+      }
+    };
+  }
   Result result =
       CLOCHE_TAKE(watched.end(computer::run_command(**agent, std::move(command), input, own)));
+  add_usage(result.usage);
   if (!closed_ && (*agent)->link().is_running()) {
     const InterruptibleWaits never([] { return false; });
     CLOCHE_TRY(acknowledge_files(**agent));
@@ -131,6 +141,7 @@ Expected<GuestProcess> Session::Core::spawn(CommandSpec command) {
     }
     return core->acknowledge_files(*CLOCHE_TAKE(core->use_agent(Purpose::kChange, "processes")));
   };
+  history::Recorder(history_, options()).spawned(computer::line_of(command));
   return computer::spawn_process(std::move(lasting), std::move(command), acknowledge);
 }
 

@@ -86,9 +86,10 @@ Expected<Result> Session::Core::run(std::string_view code, const RunOptions& cal
   if (unfinished) {
     return is_paused(*unfinished->gate);
   }
+  history::Recorder recorder(history_, options_);
   WatchedCall watched({CallWatcher::Kind::kCell, code,
                        call.shell ? Language::kBash : options_.language, options_, call},
-                      nullptr);
+                      recorder.watcher());
   return watched.end(run_cell(code, call, std::move(started), watched));
 }
 
@@ -186,6 +187,7 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
   std::vector<Action> also_approved;
   bool answers_all = false;
   std::string reason = call.reason;
+  std::string answerer;
   if (run.gate) {
     const std::optional<bool> given = approve;
     // Where two answers differ, the no wins.
@@ -200,6 +202,9 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
     }
     // A stored decision is about the first call alone.
     answers_all = call.all && given == approve;
+    answerer = given == approve && history::is_kept(options_)
+                   ? history::name_of_answerer(options_, call.by)
+                   : "";
     if (*approve) {
       approved = CLOCHE_TAKE(broker_.tools().plan_approved(run.gate->pending, call));
       for (std::size_t i = 0; answers_all && i < run.gate->other_ids.size(); ++i) {
@@ -218,7 +223,16 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
     run.machine = {};  // See NamedSession::record_machine.
   }
 
-  WatchedCall watched({CallWatcher::Kind::kResume, {}, options_.language, options_, call}, nullptr);
+  history::Recorder recorder(history_, options_);
+  if (run.gate) {
+    const Pending& first = run.gate->pending;
+    recorder.answered(first, {first.id, *approve, answerer, "resume", reason});
+    for (std::size_t i = 0; answers_all && i < first.others.size(); ++i) {
+      recorder.answered(first.others[i], {"", *approve, answerer, "resume", reason});
+    }
+  }
+  WatchedCall watched({CallWatcher::Kind::kResume, {}, options_.language, options_, call},
+                      recorder.watcher());
   Call driver = make_call(sandbox, call, watched);
   for (const std::uint32_t id : std::exchange(run.unanswered, {})) {
     driver.refuse(id, {.message = "the host died during this call, so its outcome is unknown",
@@ -271,6 +285,7 @@ Expected<Result> Session::Core::drive(Call& call, const RunOptions& options) {
     guest_.roll_back(before);
     throw;
   }
+  add_usage(end.partial.usage);
   if (end.fault) {
     guest_.end();
     return result_if_not_stored(std::move(end.partial), *end.fault);

@@ -6,14 +6,14 @@ import contextlib
 import contextvars
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from . import _native
 from ._async_computer import AsyncFiles, AsyncPorts, AsyncProcess
 from ._computer import Command, Files, stopping
 from ._greenlets import cooperative
 from ._lane import Lane
-from ._options import AnyPath, Data, Limits, OnOutput, Options, Stream, Tools, with_flags
+from ._options import AnyPath, Data, Limits, OnOutput, Options, Stream, Tools, with_answerer, with_flags
 from ._reentry import Within, refuse_reentry
 from ._result import Completions, Pending, Result
 from ._session import Handle, Session, take_tools
@@ -221,12 +221,13 @@ class AsyncSession:
         call: str | None = None,
         reason: str | None = None,
         all: bool = False,
+        by: str | None = None,
         on_output: OnOutput | None = None,
         **limits: Unpack[Limits],
     ) -> Result:
         """As `Session.resume`."""
         call = self._sighting.call_for(approve, call)
-        flagged = with_flags(limits, all=all)
+        flagged = with_answerer(with_flags(limits, all=all), by)
         return await self._call(
             lambda native, *rest: native.resume(approve, call, reason, flagged, *rest), on_output
         )
@@ -259,6 +260,10 @@ class AsyncSession:
     def not_restored(self) -> list[str]:
         """As `Session.not_restored`."""
         return self._opening.result().not_restored
+
+    async def history(self) -> list[dict[str, Any]]:
+        """As `Session.history`. It does not wait for a call that is running."""
+        return await self._use_beside(Session.history)
 
     def describe(self) -> str:
         """Text for a model's prompt: what works here, and typed stubs of the tools."""

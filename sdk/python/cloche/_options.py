@@ -51,6 +51,13 @@ def with_flags(limits: Mapping[str, object], **flags: bool) -> Mapping[str, obje
     return {**limits, **{name: True for name, flag in flags.items() if flag}}
 
 
+def with_answerer(limits: Mapping[str, object], by: str | None) -> Mapping[str, object]:
+    """Adds who gives an answer, if that is said."""
+    if by is not None and not isinstance(by, str):
+        raise Error(f"by: expected text, not {type(by).__name__}")
+    return {**limits, "by": by} if by else limits
+
+
 class Options(Limits, total=False):
     """What a session may use and do. None stands for the default."""
 

@@ -3,13 +3,13 @@
 import sys
 import weakref
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
 
 from . import _native
 from ._computer import Command, Files, Ports, Process, as_data, command_params, stopping
 from ._errors import Error
 from ._greenlets import cooperative
-from ._options import AnyPath, Data, Limits, OnOutput, Options, Tools, with_flags
+from ._options import AnyPath, Data, Limits, OnOutput, Options, Tools, with_answerer, with_flags
 from ._reentry import Within, refuse_reentry
 from ._result import Completions, Pending, Result
 from ._tools import Dispatcher, Tool, as_tools
@@ -196,6 +196,7 @@ class Session:
         call: str | None = None,
         reason: str | None = None,
         all: bool = False,
+        by: str | None = None,
         on_output: OnOutput | None = None,
         **limits: Unpack[Limits],
     ) -> Result:
@@ -204,12 +205,13 @@ class Session:
         `call` is the `pending.id` that the answer is for; by default, the call that this object
         last saw. If another call waits, that is an `Error`. `reason` tells the guest why it was
         refused. With `all`, the answer is also for each of `pending.others`. Without `approve`, a
-        named session takes the decision of `cloche sessions approve|deny`.
+        named session takes the decision of `cloche sessions approve|deny`. `by` is who answers,
+        for the history.
         """
         native = self._idle()
         with Within(self):
             dispatcher = Dispatcher(self._tools)
-            flagged = with_flags(limits, all=all)
+            flagged = with_answerer(with_flags(limits, all=all), by)
             return native.resume(approve, call, reason, flagged, on_output, dispatcher, None)
 
     def interrupt(self) -> None:
@@ -233,6 +235,10 @@ class Session:
     def not_restored(self) -> list[str]:
         """What did not come back when the session was last restored, as in `Result.lost`."""
         return [*self._native.ask("not_restored", {}, None)]
+
+    def history(self) -> list[dict[str, Any]]:
+        """What a session that has a name, or is on a server, has done, oldest first."""
+        return [*self._native.ask("history", {}, None)]
 
     def describe(self) -> str:
         """Text for a model's prompt: what works here, and typed stubs of the tools."""

@@ -207,10 +207,13 @@ void read_limits(const nb::dict& keywords, RunOptions& options) {
        {std::pair{"type_check", &options.type_check}, {"all", &options.all}}) {
     *flag = keywords.contains(name) && keywords[name].is(Py_True);
   }
+  if (keywords.contains("by")) {
+    options.by = text_from_python(keywords["by"]);
+  }
   for_keywords(
       keywords,
       [](std::string_view name) {
-        return is_among(name, {"type_check", "all", "timeout", "cpu_time", "fuel"});
+        return is_among(name, {"type_check", "all", "by", "timeout", "cpu_time", "fuel"});
       },
       [&](const Option& option, const Keyword& from) {
         if (option.name == "fuel") {

@@ -1,5 +1,6 @@
 export { ClocheError } from "./errors.js";
 export type { Files } from "./files.js";
+export type { ApprovalEntry, CallEntry, HistoryEntry, HttpEntry, ToolEntry } from "./history.js";
 export { mcpTools, type McpOptions, type McpTools } from "./mcp.js";
 export type { Port, Ports } from "./ports.js";
 export type { Process } from "./process.js";

@@ -132,6 +132,11 @@ export class Session implements AsyncDisposable {
     return this.#requests.ask("not_restored");
   }
 
+  /** What a session that has a name, or is on a server, has done, oldest first. */
+  async history(): Promise<HistoryEntry[]> {
+    return (await this.#requests.ask<object[]>("history")).map(toHistoryEntry);
+  }
+
   /**
    * Goes on from the tool call at which the session paused. `approve: false` raises `ToolError`
    * there. Without `approve`, a named session takes the decision of `cloche sessions approve`.

@@ -121,6 +121,8 @@ export interface ResumeOptions extends RunOptions {
   reason?: string;
   /** True: the answer is also for each of `pending.others`. */
   all?: boolean;
+  /** Who gives the answer, for the history. */
+  by?: string;
 }
 
 export interface SnapshotOptions {

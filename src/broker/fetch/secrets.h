@@ -34,6 +34,8 @@ class Secrets {
   /// value cannot be in a header.
   Expected<Substitutions> swap_in(const Destination& destination, HttpRequest& request,
                                   std::uint64_t limit) const;
+  /// From each value, in each encoding that it is sent in, to its placeholder.
+  Substitutions outward() const;
 
  private:
   struct Entry {
@@ -48,7 +50,6 @@ class Secrets {
   /// From placeholders to values in one encoding.
   Substitutions inward(const Destination& destination,
                        std::string (*encode)(std::string_view)) const;
-  Substitutions outward() const;
 
   std::vector<Entry> entries_;
 };

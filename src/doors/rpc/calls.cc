@@ -111,6 +111,7 @@ Call::Call(Fields& params) {
 void Call::read_answer(Fields& params) {
   params.optional("call", options_.call)
       .optional("reason", options_.reason)
+      .optional("by", options_.by)
       .optional("all", options_.all);
 }
 

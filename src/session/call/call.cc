@@ -298,7 +298,7 @@ void Call::kill(std::optional<Death> verdict) {
        frame = sandbox_.channel().receive()) {
     if (const std::uint32_t type = (*frame)->type;
         parts_.paused == nullptr && (type == CLOCHE_FRAME_STDOUT || type == CLOCHE_FRAME_STDERR)) {
-      (type == CLOCHE_FRAME_STDOUT ? stdout_ : stderr_).add((*frame)->payload);
+      take_output(**frame);
     }
   }
 }

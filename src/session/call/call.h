@@ -98,6 +98,7 @@ class Call {
   void take(Frame frame);
   Expected<void> dispatch(Frame frame);
   Expected<void> take_call(Frame frame);
+  void take_output(const Frame& frame);
   /// For one more of the guest's values.
   std::uint64_t room() const;
   /// Whether earlier calls have left so many tools running that no other may start. It gives those

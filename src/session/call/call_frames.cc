@@ -57,10 +57,8 @@ Expected<void> Call::dispatch(Frame frame) {
   }
   switch (frame.type) {
     case CLOCHE_FRAME_STDOUT:
-      stdout_.add(frame.payload);
-      return {};
     case CLOCHE_FRAME_STDERR:
-      stderr_.add(frame.payload);
+      take_output(frame);
       return {};
     case CLOCHE_FRAME_DISPLAY:
       return take_display(frame);
@@ -72,6 +70,14 @@ Expected<void> Call::dispatch(Frame frame) {
     default:
       return fail("it sent a frame of type ", frame.type, " out of turn");
   }
+}
+
+void Call::take_output(const Frame& frame) {
+  const Stream stream = frame.type == CLOCHE_FRAME_STDOUT ? Stream::kStdout : Stream::kStderr;
+  if (parts_.watched != nullptr && !parts_.call.collect_output) {
+    parts_.watched->wrote(stream, frame.payload);
+  }
+  (stream == Stream::kStdout ? stdout_ : stderr_).add(frame.payload);
 }
 
 std::uint64_t Call::room() const {

@@ -44,6 +44,12 @@ WatchedCall::~WatchedCall() {
   }
 }
 
+void WatchedCall::wrote(Stream stream, std::string_view bytes) {
+  for (CallWatcher* watcher : watchers_) {
+    watcher->wrote(stream, bytes);
+  }
+}
+
 void WatchedCall::start_request(std::uint32_t id, const Effect& effect, const ToolCall* arguments) {
   end_request(id, never_answered());
   const CallWatcher::Request& request = open_[id] = {id, effect, std::chrono::system_clock::now()};

@@ -53,6 +53,8 @@ class CallWatcher {
 
   virtual ~CallWatcher() = default;
   virtual void call_started(const Start& /*start*/) {}
+  /// Only for a call whose result will lack its output, since it does not `collect_output`.
+  virtual void wrote(Stream /*stream*/, std::string_view /*bytes*/) {}
   /// Before it has had any effect. `arguments` is null for HTTP.
   virtual void request_started(const Request& /*request*/, const ToolCall* /*arguments*/) {}
   /// Once for each request that started, before its call ends.
@@ -83,6 +85,7 @@ class WatchedCall {
   ~WatchedCall();
 
   bool is_watched() const { return !watchers_.empty(); }
+  void wrote(Stream stream, std::string_view bytes);
   void start_request(std::uint32_t id, const Effect& effect, const ToolCall* arguments);
   /// It ignores an id that is not open.
   void end_request(std::uint32_t id, const CallWatcher::Answer& answer);

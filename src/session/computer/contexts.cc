@@ -215,8 +215,10 @@ Expected<Result> Contexts::execute(std::string_view id, const Computer::Cell& ce
     cell.on_start(run.id);
   }
   visit.send(CLOCHE_FRAME_RUN, run.id, *request);
+  history::Recorder recorder(history_, options_);
   WatchedCall watched(
-      {CallWatcher::Kind::kCell, cell.code, entry->context.language, options_, call}, nullptr);
+      {CallWatcher::Kind::kCell, cell.code, entry->context.language, options_, call},
+      recorder.watcher());
   CallEnd end = Call({.sandbox = visit,
                       .broker = broker_,
                       .options = options_,

@@ -10,6 +10,7 @@
 #include "session/computer/computer.h"
 #include "session/computer/context_sandbox.h"
 #include "session/computer/saved_jail.h"
+#include "session/history/recorder.h"
 #include "session/turns.h"
 
 namespace cloche::computer {
@@ -59,6 +60,7 @@ class Contexts {
   const Broker broker_;
   Value configuration_;
   const KernelCommand kernel_command_;
+  history::Writer history_;
 
   std::mutex mutex_;
   std::vector<std::shared_ptr<Entry>> entries_;

@@ -27,14 +27,17 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
   return !given.empty() && sha256(given) == sha256(secret);
 }
 
-bool Access::is_key(const Header& header) const {
+std::string_view key_in(const Header& header) {
   constexpr std::string_view kScheme = "bearer ";
   const std::string name = lowercase(header.name);
-  if (name == "authorization" && lowercase(header.value).starts_with(kScheme)) {
-    return is_same_secret(header.value.substr(kScheme.size()), key);
+  const std::string_view value = header.value;
+  if (name == "authorization" && lowercase(value.substr(0, kScheme.size())) == kScheme) {
+    return value.substr(kScheme.size());
   }
-  return name == "x-api-key" && is_same_secret(header.value, key);
+  return name == "x-api-key" ? value : std::string_view();
 }
+
+bool Access::is_key(const Header& header) const { return is_same_secret(key_in(header), key); }
 
 std::optional<Refusal> Access::check(const HttpRequest& request) const {
   if (const Header* header = find_header(request.headers, "origin")) {

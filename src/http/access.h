@@ -20,6 +20,9 @@ struct Access {
   bool is_key(const Header& header) const;
 };
 
+/// What the header offers as a key. Empty if it is not one that carries any.
+std::string_view key_in(const Header& header);
+
 /// The time that it takes says nothing about `secret`. Nothing matches one that is empty.
 bool is_same_secret(std::string_view given, std::string_view secret);
 

@@ -110,6 +110,8 @@ class Exchange {
   /// Leaves HTTP, with nothing sent. Call it before any `read`.
   Raw take_over();
 
+  /// Only for shutting it down, while the handler runs.
+  int socket() const { return socket_; }
   /// What has been answered: 0 for nothing yet, and 101 after `take_over`.
   int status() const { return status_; }
   /// Ends a stream. False if the connection can take no other request.

@@ -49,16 +49,22 @@ Expected<void> Offer::check() const {
 }
 
 Expected<void> Offer::check_hidden(std::string_view part, std::string_view content) const {
+  return check_folder_hidden(CLOCHE_TAKE(state_folder(options.state_dir, part)), content,
+                             "--state-dir");
+}
+
+Expected<void> Offer::check_folder_hidden(const std::string& folder, std::string_view content,
+                                          std::string_view flag) const {
   const auto folder_of = [](const std::string& path) {
     std::error_code absent;
     return (std::filesystem::canonical(path, absent) / "").string();
   };
-  const std::string store = folder_of(CLOCHE_TAKE(state_folder(options.state_dir, part)));
+  const std::string store = folder_of(folder);
   for (const Mount& mount : options.mounts) {
     const std::string shown = folder_of(mount.host);
     if (!shown.empty() && (store.starts_with(shown) || shown.starts_with(store))) {
       return fail("the mount ", quote(mount.host), " would let code reach ", content, " in ",
-                  quote(store), "; choose a --state-dir outside it");
+                  quote(store), "; choose a ", flag, " outside it");
     }
   }
   return {};

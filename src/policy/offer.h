@@ -42,6 +42,9 @@ struct Offer {
   /// An error if a mount would show guests this part of the state folder, which holds `content`.
   Expected<void> check_hidden(std::string_view part,
                               std::string_view content = "the stored sessions") const;
+  /// The same for any folder.
+  Expected<void> check_folder_hidden(const std::string& folder, std::string_view content,
+                                     std::string_view flag) const;
 
   /// The resolved options of a client's sandbox. If it names no tier, it gets the first that runs
   /// its language.

@@ -165,6 +165,10 @@ Expected<Options> Offer::narrow(OptionRequest request) const {
       return not_offered(option.name, ": a remote client cannot set it");
     }
   }
+  // A door that can keep sessions takes the name out first.
+  if (request.has(&Options::name)) {
+    return not_offered("name: on a server, only a session that is opened or restored can have one");
+  }
   // The tier comes first, since its defaults are the most of each limit that the operator left
   // unset.
   Options chosen = CLOCHE_TAKE(choose_sandbox(*this, request));

@@ -56,7 +56,7 @@ constexpr auto kOptionTable = std::to_array<Option>({
      "Requirements or local wheels to install first", kPath, kNotForCommands},
     {"preload", &Options::preload, kSet, "--preload", "MODULE",
      "Python modules that are imported before the first call", kPlain, kNotForCommands},
-    {"name", &Options::name, kNothing, "--session", "NAME",
+    {"name", &Options::name, kChoose, "--session", "NAME",
      "The name of a stored session, which is made on first use", kPlain, kNotForCommands},
     {"state_dir", &Options::state_dir, kNothing, "--state-dir", "DIR",
      "Where sessions and packages are kept", kPath},

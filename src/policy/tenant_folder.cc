@@ -15,12 +15,9 @@ Expected<std::string> own_state_dir(const Options& options) {
 
 Expected<void> check_tenant_name(std::string_view name) {
   constexpr std::size_t kLongestTenantName = 64;
-  constexpr std::string_view kAllowed =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
-  if (name.empty() || name.size() > kLongestTenantName || name[0] == '.' || name[0] == '-' ||
-      name.find_first_not_of(kAllowed) != std::string_view::npos) {
+  if (name.size() > kLongestTenantName || !is_word(name, "_.-")) {
     return fail(quote(name), " cannot name a tenant: use 1 to ", kLongestTenantName,
-                " ASCII letters, digits, `_`, `.` and `-`, and start with neither of the last two");
+                " ASCII letters, digits, `_`, `.` and `-`, with a letter or a digit first");
   }
   return {};
 }

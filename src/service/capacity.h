@@ -1,4 +1,4 @@
-// The server's caps on sandboxes and memory, which all of its doors share.
+// The caps on one tenant's sandboxes and memory, which all doors share.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "service/allowance.h"
 #include "service/caps.h"
 
 namespace cloche::service {
@@ -33,7 +34,11 @@ class Capacity {
     std::shared_ptr<void> held_;
   };
 
-  explicit Capacity(const Caps& caps) : caps_(caps) {}
+  /// The operator's, which has all of `caps`.
+  explicit Capacity(const Caps& caps)
+      : sandboxes_(caps.max_sandboxes), memory_(caps.max_memory.value_or(UINT64_MAX)) {}
+  /// A tenant's part of the same room.
+  Capacity part(const Quotas& quotas) const;
 
   /// Counts a sandbox with these resolved options for as long as the result lives. Beyond a cap it
   /// is an error with the code EAGAIN.
@@ -41,19 +46,22 @@ class Capacity {
   /// `held` owns a reservation. The oldest goes first.
   std::shared_ptr<Spare> spare(std::shared_ptr<void> held);
   Use use() const;
+  /// Of all tenants.
+  Use total() const;
 
  private:
-  struct Count {
+  struct Spares {
     std::mutex mutex;
-    Use use;
-    std::deque<std::weak_ptr<Spare>> spares;
+    std::deque<std::weak_ptr<Spare>> oldest_first;
+
+    void add(const std::shared_ptr<Spare>& spare);
+    /// False if there is none.
+    bool give_up_one();
   };
 
-  Expected<std::shared_ptr<void>> reserve_free_room(const Options& options);
-
-  const Caps& caps_;
-  /// A reservation may outlive this object.
-  const std::shared_ptr<Count> count_ = std::make_shared<Count>();
+  Allowance sandboxes_, memory_;
+  std::shared_ptr<Spares> own_spares_ = std::make_shared<Spares>();
+  std::shared_ptr<Spares> all_spares_ = std::make_shared<Spares>();
 };
 
 }  // namespace cloche::service

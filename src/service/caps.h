@@ -10,12 +10,25 @@
 
 namespace cloche::service {
 
+/// What a tenant's key allows, within the server's caps.
+struct Quotas {
+  std::optional<std::uint32_t> sandboxes = {}, kept = {}, connections = {};
+  std::optional<std::uint64_t> memory = {}, stored = {};
+  /// Requests in a second.
+  std::optional<std::uint32_t> rate = {};
+
+  bool operator==(const Quotas&) const = default;
+};
+
 struct Caps {
   std::uint32_t max_sandboxes = 64;
   /// The sum of the sandboxes' memory limits.
   std::optional<std::uint64_t> max_memory = {};
   std::uint64_t max_request = std::uint64_t{1} << 30;
   std::uint64_t max_stored = std::uint64_t{32} << 30;
+  /// Sessions that outlast their connections, whether they run or not.
+  std::uint32_t max_kept = 100'000;
+  std::uint32_t max_connections = 2048;
   /// How far ahead a client may set a sandbox's end.
   Duration max_timeout = std::chrono::hours(24);
   Duration idle_timeout = std::chrono::hours(1);

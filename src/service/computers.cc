@@ -2,12 +2,13 @@
 
 namespace cloche::service {
 
-Computers::Computers(const Offer& offer, Registry& registry, Storage& storage, Doors doors)
+Computers::Computers(const Offer& offer, Registry& registry, Storage& storage,
+                     ContentBudget& content_budget, Doors doors)
     : offer_(offer),
       registry_(registry),
       storage_(storage),
       doors_(std::move(doors)),
-      content_budget_(registry.caps().memory_for_content()) {
+      content_budget_(content_budget) {
   for (Storage::Item& item : storage_.take_found()) {
     if (item.record.paused) {
       std::ignore = registry_.add(HostedComputer::adopt(*this, std::move(item)));

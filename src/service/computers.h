@@ -29,7 +29,8 @@ class Computers {
   using Doors = std::map<std::string, Door, std::less<>>;
 
   /// Takes in what is in `storage`. The references must outlive it.
-  Computers(const Offer& offer, Registry& registry, Storage& storage, Doors doors);
+  Computers(const Offer& offer, Registry& registry, Storage& storage, ContentBudget& content_budget,
+            Doors doors);
   /// Its sandboxes cannot outlive it, so it closes the registry.
   ~Computers() { registry_.close(); }
 
@@ -63,7 +64,7 @@ class Computers {
   Registry& registry_;
   Storage& storage_;
   const Doors doors_;
-  ContentBudget content_budget_;
+  ContentBudget& content_budget_;
   mutable std::mutex mutex_;
   /// By door and id.
   std::map<std::pair<std::string, std::string>, Storage::Item> snapshots_;

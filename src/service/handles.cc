@@ -14,6 +14,7 @@ namespace cloche::service {
 namespace {
 
 constexpr std::chrono::milliseconds kBetweenLooks{50};
+constexpr std::string_view kHandlePrefix = "mcp-";
 constexpr std::size_t kHandleBytes = 16;
 constexpr std::int64_t kDay = 24 * 60 * 60;
 /// What a server that was killed has left, and pauses that nobody came back to.
@@ -26,9 +27,8 @@ Error no_such_session(std::string_view handle) {
               "; it may have expired. Leave out `session` to start a new one");
 }
 
-Expected<void> sweep(const std::string& state_dir, std::string_view ended,
-                     const std::function<bool(std::string_view)>& is_handle) {
-  Store store = CLOCHE_TAKE(Store::open(state_dir));
+Expected<void> sweep(const Options& place, std::string_view ended) {
+  Store store = CLOCHE_TAKE(Store::of(place));
   std::vector<Store::Summary> stored = CLOCHE_TAKE(store.list());
   std::erase_if(stored, [&](const Store::Summary& session) { return !is_handle(session.name); });
   std::ranges::sort(stored, std::greater(), &Store::Summary::updated);
@@ -73,9 +73,6 @@ struct Lease::Entry final : HostedSession {
   std::timed_mutex turn;
   Handles::Tools tools;
   Result unreported;
-  /// An answer, and the id of the call that it is for. The store keeps a stored session's.
-  std::optional<bool> decision;
-  std::string decided;
 };
 
 Lease::Lease(std::shared_ptr<Entry> entry, Hosted::Use use, std::unique_lock<std::timed_mutex> turn)
@@ -88,32 +85,17 @@ const std::string& Lease::handle() const { return entry_->id(); }
 Result& Lease::unreported() { return entry_->unreported; }
 
 Expected<Result> Lease::resume(const RunOptions& call) {
-  RunOptions answered = call;
-  answered.call = std::exchange(entry_->decided, {});
-  return session_->resume(std::exchange(entry_->decision, std::nullopt), answered);
+  return entry_->resume(*session_, std::nullopt, call);
 }
 
 Expected<std::optional<Pending>> Lease::question() const {
-  if (!is_stored()) {
-    return session_->pending();
-  }
-  Store store = CLOCHE_TAKE(Store::open(options().state_dir));
-  const SessionState state = CLOCHE_TAKE(store.load(handle()));
-  if (!state.run || !state.run->gate) {
-    return std::nullopt;
-  }
-  return state.run->gate->pending;
+  std::optional<Question> asked = CLOCHE_TAKE(entry_->question());
+  return asked ? std::optional(std::move(asked->call)) : std::nullopt;
 }
 
 Expected<void> Lease::answer(const std::string& id, bool approve) {
-  if (is_stored()) {
-    Store store = CLOCHE_TAKE(Store::open(options().state_dir));
-    static_cast<void>(store.decide(handle(), id, approve));
-  } else if (const auto call = session_->pending(); call && call->id == id && !entry_->decision) {
-    entry_->decision = approve;
-    entry_->decided = id;
-  }
-  return {};
+  const Expected<void> given = entry_->answer(id, {.approve = approve, .by = "the MCP client"});
+  return given || given.error().kind == ErrorKind::kConflict ? Expected<void>() : given;
 }
 
 Expected<void> Handles::Setup::check_hidden() const {
@@ -132,17 +114,16 @@ Handles::~Handles() {
   }
 }
 
-bool Handles::is_handle(std::string_view name) const {
-  const std::string& prefix = setup_.prefix;
-  return name.starts_with(prefix) && is_hex(name.substr(prefix.size()), 2 * kHandleBytes);
+bool is_handle(std::string_view name) {
+  return name.starts_with(kHandlePrefix) &&
+         is_hex(name.substr(kHandlePrefix.size()), 2 * kHandleBytes);
 }
 
 void Handles::clean_store(std::string_view ended) const {
   if (!setup_.stores_sessions) {
     return;
   }
-  const auto swept =
-      sweep(offer().options.state_dir, ended, std::bind_front(&Handles::is_handle, this));
+  const auto swept = sweep(offer().options, ended);
   if (!swept) {
     log("fault", {{"error", "cannot clean up stored sessions: " + swept.error().message}});
   }
@@ -194,6 +175,7 @@ Expected<Lease> Handles::open(const std::string& handle, Options options, const 
   std::unique_lock turn(entry->turn, std::try_to_lock);
   CLOCHE_TRY(registry_.add(entry));
   lock.unlock();
+  options.id = handle;
   options.tools = tools_for(options.language, *tools);
   if (setup_.stores_sessions && traits_of(options.tier).saves_memory) {
     options.name = handle;
@@ -212,14 +194,14 @@ Expected<Lease> Handles::create(std::optional<Language> language, std::optional<
                                 const Tools& tools) {
   Options options = CLOCHE_TAKE(offer().choose(language, tier));
   std::unique_lock lock(mutex_);
-  return open(setup_.prefix + random_hex(kHandleBytes), std::move(options), tools, lock);
+  return open(cat(kHandlePrefix, random_hex(kHandleBytes)), std::move(options), tools, lock);
 }
 
 Expected<Options> Handles::options_of_stored(const std::string& handle) const {
   if (!setup_.stores_sessions || !is_handle(handle)) {
     return no_such_session(handle);
   }
-  Store store = CLOCHE_TAKE(Store::open(offer().options.state_dir));
+  Store store = CLOCHE_TAKE(Store::of(offer().options));
   const std::optional<Store::Summary> stored = CLOCHE_TAKE(store.find(handle));
   if (!stored) {
     return no_such_session(handle);

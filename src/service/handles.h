@@ -15,6 +15,9 @@ namespace cloche::service {
 
 class Handles;
 
+/// Stored sessions of other names are out of a handle's reach.
+bool is_handle(std::string_view name);
+
 /// The use of one session. While it lives, no other request has that session.
 class Lease {
  public:
@@ -55,8 +58,6 @@ class Handles {
   using Tools = std::shared_ptr<const std::vector<Tool>>;
   struct Setup {
     Offer offer;
-    /// Begins each handle. Stored sessions of other names are out of reach.
-    std::string prefix;
     /// Sessions go in the store where their tier can, so that a pause can outlast this process.
     bool stores_sessions = false;
 
@@ -90,7 +91,6 @@ class Handles {
   bool end_longest_unused();
   bool end_if_idle_for(Entry& entry, Duration time) const;
 
-  bool is_handle(std::string_view name) const;
   Expected<Options> options_of_stored(const std::string& handle) const;
   /// Removes the stored sessions of any server that are of no more use, and `ended` unless it is
   /// paused. One that is in use is skipped. A failure is logged.

@@ -84,6 +84,8 @@ class HostedComputer final : public Hosted {
   Expected<void> end(std::string_view reason);
   /// The recent ones, oldest first.
   std::deque<Sample> samples();
+  /// It does not ask the guest.
+  std::optional<Sample> latest_sample() const;
 
   bool needs_tending() const override;
   bool is_overdue() const override;

@@ -45,6 +45,11 @@ std::deque<HostedComputer::Sample> HostedComputer::samples() {
   return samples_;
 }
 
+std::optional<HostedComputer::Sample> HostedComputer::latest_sample() const {
+  const std::lock_guard lock(mutex_);
+  return samples_.empty() ? std::nullopt : std::optional(samples_.back());
+}
+
 std::string_view HostedComputer::reason_to_leave() const {
   if (ended_ || closed_to_requests_) {
     return {};

@@ -82,7 +82,7 @@ void Registry::tend() {
   }
 }
 
-void Registry::close() {
+void Registry::begin_to_close() {
   std::unique_lock lock(mutex_);
   if (!std::exchange(closed_, true)) {
     // A copy, since a sandbox that ends may leave the map.
@@ -94,6 +94,11 @@ void Registry::close() {
       }
     }
   }
+}
+
+void Registry::close() {
+  begin_to_close();
+  std::unique_lock lock(mutex_);
   work_ended_.wait(lock, [&] { return busy_.empty(); });
 }
 

@@ -1,4 +1,4 @@
-// All of a server's live sandboxes, of every door: it counts, finds, tends and retires them.
+// All of a tenant's live sandboxes, of every door: it counts, finds, tends and retires them.
 #pragma once
 
 #include <atomic>
@@ -17,7 +17,8 @@ namespace cloche::service {
 /// Any thread may call any method, and none waits for a sandbox. Its lock comes before a sandbox's.
 class Registry {
  public:
-  explicit Registry(const Caps& caps) : caps_(caps) {}
+  explicit Registry(const Caps& caps) : Registry(caps, Capacity(caps)) {}
+  Registry(const Caps& caps, Capacity capacity) : caps_(caps), capacity_(std::move(capacity)) {}
   ~Registry() { close(); }
 
   const Caps& caps() const { return caps_; }
@@ -50,7 +51,9 @@ class Registry {
 
   /// Has each sandbox that needs it tended, on other threads. Call it several times a second.
   void tend();
-  /// Retires every sandbox, and waits for that. None can be added afterwards.
+  /// Starts to retire every sandbox. None can be added afterwards.
+  void begin_to_close();
+  /// The same, and waits for that.
   void close();
 
  private:
@@ -63,7 +66,7 @@ class Registry {
   bool in_background(const std::shared_ptr<Hosted>& sandbox, Work work);
 
   const Caps caps_;
-  Capacity capacity_{caps_};
+  Capacity capacity_;
   std::atomic<std::uint64_t> losses_ = 0;
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Hosted>, std::less<>> sandboxes_;

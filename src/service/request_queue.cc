@@ -48,6 +48,22 @@ bool Threads::wait(std::chrono::milliseconds patience) {
   return ended_.wait_for(lock, patience, [&] { return running_ == 0; });
 }
 
+std::shared_ptr<HostedSession> RequestQueue::hosted() const {
+  const std::lock_guard lock(mutex_);
+  return hosted_;
+}
+
+void RequestQueue::attach(std::shared_ptr<HostedSession> hosted, Hosted::Use use) {
+  const std::lock_guard lock(mutex_);
+  hosted_ = std::move(hosted);
+  use_ = std::move(use);
+}
+
+void RequestQueue::let_go() {
+  const std::lock_guard lock(mutex_);
+  use_ = nullptr;
+}
+
 void RequestQueue::enqueue(const rpc::Request& request, Job job) {
   const auto entry = std::shared_ptr<Entry>(new Entry{request, std::move(job)});
   std::unique_lock lock(mutex_);

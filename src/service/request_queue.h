@@ -41,7 +41,11 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   explicit RequestQueue(Threads& threads, std::shared_ptr<HostedSession> hosted = nullptr)
       : threads_(threads), hosted_(std::move(hosted)), use_(hosted_ ? hosted_->use() : nullptr) {}
 
-  const std::shared_ptr<HostedSession>& hosted() const { return hosted_; }
+  std::shared_ptr<HostedSession> hosted() const;
+  /// Puts another session in the place of one that has never opened.
+  void attach(std::shared_ptr<HostedSession> hosted, Hosted::Use use);
+  /// From now on, the queue does not keep its session in use.
+  void let_go();
 
   /// Answers `request` with what `job` returns. Cancelling it while it waits answers
   /// `rpc::kCancelled`; cancelling it while it runs interrupts the session.
@@ -69,9 +73,9 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   void cancel(const Entry* entry);
 
   Threads& threads_;
-  const std::shared_ptr<HostedSession> hosted_;
-  const Hosted::Use use_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<HostedSession> hosted_;
+  Hosted::Use use_;
   /// The first is the one that is being worked on.
   Queue queue_;
   std::vector<std::shared_future<void>> to_follow_;

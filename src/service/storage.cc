@@ -11,6 +11,7 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "service/log.h"
+#include "service/record_files.h"
 
 namespace cloche::service {
 namespace {
@@ -18,9 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kVersion = 1;
-constexpr std::string_view kRecord = ".json";
+constexpr std::string_view kRecord = kRecordEnding;
 constexpr std::string_view kContent = ".data";
-constexpr std::uint64_t kLargestRecord = 16 << 20;
 /// Records are kept in memory too, so each counts as no less than this, which bounds their number.
 constexpr std::uint64_t kLeastSize = 1 << 20;
 /// Content is unpacked, and may be saved again, while it is held.
@@ -35,14 +35,15 @@ std::string Storage::path(std::string_view key, std::string_view suffix) const {
   return cat(folder_, '/', key, suffix);
 }
 
-Expected<std::unique_ptr<Storage>> Storage::open(std::string folder, std::uint64_t max_bytes) {
+Expected<std::unique_ptr<Storage>> Storage::open(std::string folder, Allowance room) {
   Fd lock = CLOCHE_TAKE(open_file(folder, O_RDONLY | O_DIRECTORY));
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     return errno == EWOULDBLOCK ? fail("another `cloche serve` keeps its sandboxes in ",
                                        quote(folder), "; give this one a --state-dir of its own")
                                 : errno_error("cannot lock ", quote(folder));
   }
-  std::unique_ptr<Storage> storage(new Storage(std::move(folder), std::move(lock), max_bytes));
+  std::unique_ptr<Storage> storage(
+      new Storage(std::move(folder), std::move(lock), std::move(room)));
   std::error_code fault;
   for (const fs::directory_entry& entry : fs::directory_iterator(storage->folder_, fault)) {
     const fs::path& file = entry.path();
@@ -67,12 +68,7 @@ Expected<std::unique_ptr<Storage>> Storage::open(std::string folder, std::uint64
 }
 
 Expected<void> Storage::load(const std::string& key) {
-  Value stored =
-      CLOCHE_TAKE(parse_json(CLOCHE_TAKE(read_file(path(key, kRecord), kLargestRecord))));
-  if (stored["version"].integer() != kVersion) {
-    return fail("it has version ", stored["version"].integer(),
-                " of the format, and this release of Cloche reads version ", kVersion);
-  }
+  Value stored = CLOCHE_TAKE(read_record(path(key, kRecord), kVersion));
   Record record = CLOCHE_TAKE(Record::read(stored.take("record")));
   std::error_code fault;
   const std::uint64_t size = fs::file_size(path(key, kContent), fault);
@@ -82,7 +78,7 @@ Expected<void> Storage::load(const std::string& key) {
   const Entry entry{size, std::string(stored["sha256"].text()),
                     std::min(stored["serial"].integer(), INT64_MAX / 2)};
   entries_[key] = entry;
-  bytes_ += entry.cost();
+  room_.force(entry.cost());
   last_serial_ = std::max(last_serial_, entry.serial);
   found_.push_back({key, std::move(record)});
   return {};
@@ -123,18 +119,13 @@ Expected<std::string> Storage::put(const Record& record, std::string_view conten
   {
     const std::lock_guard lock(mutex_);
     const auto old = entries_.find(replaced);
-    if (bytes_ + entry.cost() - (old != entries_.end() ? old->second.cost() : 0) > max_bytes_) {
-      return Error{cat("paused sandboxes and snapshots may take ", describe_size(max_bytes_),
-                       " (--max-stored); delete some"),
-                   EAGAIN};
-    }
+    CLOCHE_TRY(take_disk_room(room_, entry.cost(), old != entries_.end() ? old->second.cost() : 0));
     entry.serial = ++last_serial_;
-    bytes_ += entries_.emplace(key, std::move(entry)).first->second.cost();
+    entries_.emplace(key, std::move(entry));
   }
   const Expected<void> written = contained([&]() -> Expected<void> {
     // The record comes last and goes first, so an item that has one is whole.
-    CLOCHE_TRY(replace_file(path(key, kContent), content, 0600));
-    CLOCHE_TRY(sync());
+    CLOCHE_TRY(write_record(path(key, kContent), content));
     return update(key, record);
   });
   if (!written) {
@@ -154,12 +145,7 @@ Expected<void> Storage::update(const std::string& key, const Record& record) {
     return refusal(ErrorKind::kTooLarge, "the sandbox's variables and metadata take more than ",
                    describe_size(kLargestRecord), ", so it cannot be stored");
   }
-  CLOCHE_TRY(replace_file(path(key, kRecord), text, 0600));
-  return sync();
-}
-
-Expected<void> Storage::sync() const {
-  return or_errno(::fsync(lock_.get()) == 0, "cannot write ", quote(folder_));
+  return write_record(path(key, kRecord), text);
 }
 
 Expected<Storage::Entry> Storage::find(const std::string& key) const {
@@ -189,10 +175,7 @@ Expected<Content> Storage::content(const std::string& key, ContentBudget& budget
 }
 
 Expected<void> Storage::remove(const std::string& key) {
-  const std::string record = path(key, kRecord);
-  Expected<void> removed = ::unlink(record.c_str()) == 0 || errno == ENOENT
-                               ? sync()
-                               : errno_error("cannot remove ", quote(record));
+  Expected<void> removed = remove_record(path(key, kRecord));
   if (!removed) {
     log("fault", {{"error", removed.error().message}});
     return removed;
@@ -200,14 +183,22 @@ Expected<void> Storage::remove(const std::string& key) {
   ::unlink(path(key, kContent).c_str());
   const std::lock_guard lock(mutex_);
   if (const auto entry = entries_.extract(key)) {
-    bytes_ -= entry.mapped().cost();
+    room_.give_back(entry.mapped().cost());
   }
   return {};
 }
 
-std::uint64_t Storage::bytes() const {
-  const std::lock_guard lock(mutex_);
-  return bytes_;
+Expected<void> take_disk_room(Allowance& room, std::uint64_t bytes, std::uint64_t freed) {
+  const Allowance::Verdict verdict = room.take(bytes, freed);
+  if (verdict == Allowance::Verdict::kOverCap) {
+    return Error{cat("paused sandboxes, snapshots and kept sessions may take ",
+                     describe_size(room.cap()), " (--max-stored); delete some"),
+                 EAGAIN};
+  }
+  return verdict == Allowance::Verdict::kGranted
+             ? Expected<void>()
+             : over_allowance(verdict, "the disk", "--max-stored",
+                              "delete some paused sandboxes, snapshots or kept sessions");
 }
 
 }  // namespace cloche::service

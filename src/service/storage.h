@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "service/allowance.h"
 #include "service/content_budget.h"
 #include "service/record.h"
 
@@ -26,7 +27,7 @@ class Storage {
 
   /// One server at a time can have a folder. What cannot be read is logged, and left alone. What a
   /// killed server had half written, or was about to remove, is removed.
-  static Expected<std::unique_ptr<Storage>> open(std::string folder, std::uint64_t max_bytes);
+  static Expected<std::unique_ptr<Storage>> open(std::string folder, Allowance room);
   /// What was there when it was opened: one item for each sandbox and snapshot. It is given once.
   std::vector<Item> take_found() { return std::move(found_); }
 
@@ -39,7 +40,7 @@ class Storage {
   Expected<Content> content(const std::string& key, ContentBudget& budget) const;
   /// An error has been logged, and means that the next server may find the item again.
   Expected<void> remove(const std::string& key);
-  std::uint64_t bytes() const;
+  std::uint64_t bytes() const { return room_.used(); }
   /// What content of this size takes of the cap.
   static std::uint64_t cost_of(std::uint64_t size);
 
@@ -56,24 +57,25 @@ class Storage {
     std::uint64_t cost() const;
   };
 
-  Storage(std::string folder, Fd lock, std::uint64_t max_bytes)
-      : folder_(std::move(folder)), lock_(std::move(lock)), max_bytes_(max_bytes) {}
+  Storage(std::string folder, Fd lock, Allowance room)
+      : folder_(std::move(folder)), lock_(std::move(lock)), room_(std::move(room)) {}
 
   std::string path(std::string_view key, std::string_view suffix) const;
   Expected<Entry> find(const std::string& key) const;
   Expected<std::string> read_content(const std::string& key, const Entry& entry) const;
-  Expected<void> sync() const;
   Expected<void> load(const std::string& key);
   void remove_replaced();
 
   const std::string folder_;
   const Fd lock_;
-  const std::uint64_t max_bytes_;
+  Allowance room_;
   std::vector<Item> found_;
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
-  std::uint64_t bytes_ = 0;
   std::int64_t last_serial_ = 0;
 };
+
+/// Takes `bytes` of the room on disk, or says why not with the code EAGAIN.
+Expected<void> take_disk_room(Allowance& room, std::uint64_t bytes, std::uint64_t freed = 0);
 
 }  // namespace cloche::service

@@ -57,6 +57,9 @@ void Telemetry::end(const RequestTrace& trace, std::string_view method, int stat
   if (!trace.sandbox.empty()) {
     fields.emplace_back("sandbox", trace.sandbox);
   }
+  if (!trace.tenant.empty()) {
+    fields.emplace_back("tenant", trace.tenant);
+  }
   log("request", std::move(fields));
 }
 

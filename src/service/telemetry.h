@@ -19,6 +19,8 @@ struct RequestTrace {
   std::string_view route = "other";
   /// The id of one that exists.
   std::string sandbox = {};
+  /// Empty for the operator, and for a request with no key.
+  std::string tenant = {};
   Clock::time_point began = Clock::now();
 };
 

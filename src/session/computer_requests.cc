@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/crypto.h"
 #include "base/errors.h"
 #include "wire/tree.h"
 
@@ -119,6 +120,11 @@ Expected<std::uint64_t> ComputerRequests::add(Table<Thing>& table, std::shared_p
   if (table.size() >= kMostNumbered) {
     return Error{cat("the session has ", kMostNumbered, " of these already; release some"), EAGAIN};
   }
+  // A client may still have numbers from before its kept session was opened again, so no two sets
+  // of numbers start at the same place. They stay within what JavaScript counts exactly.
+  constexpr std::size_t kRandomBytes = 6;
+  last_number_ =
+      last_number_ != 0 ? last_number_ : std::stoull(random_hex(kRandomBytes), nullptr, 16);
   table.emplace(++last_number_, std::move(thing));
   return last_number_;
 }

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/paths.h"
 #include "policy/grants.h"
+#include "policy/session_id.h"
 #include "policy/traits.h"
 #include "session/describe.h"
 #include "session/open_grants.h"
@@ -40,6 +41,7 @@ Expected<std::shared_ptr<Session::Core>> Session::Core::open(Options options, Li
   options = CLOCHE_TAKE(resolve_options(std::move(options)));
   Broker broker = CLOCHE_TAKE(open_grants(options));
   auto core = std::make_shared<Core>(std::move(options), std::move(broker), life);
+  core->is_named_ = named != nullptr;
   core->named_ = std::move(named);
   if (state) {
     core->guest_.adopt(*std::move(state));
@@ -158,6 +160,7 @@ Expected<std::shared_ptr<Session::Core>> Session::Core::fork() {
   SessionState state = CLOCHE_TAKE(guest_.copy_state());
   Options options = options_;
   options.name.clear();
+  options.id = options.id.empty() ? "" : new_session_id();
   Grants::leave_quota(options);
   turn.reset();
   return open(std::move(options), Life::kLasting, std::move(state));

@@ -69,6 +69,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<std::shared_ptr<Core>> fork();
   Expected<void> sleep();
   void try_sleep() override;
+  Expected<void> store_as(const std::string& name);
   void close();
 
   const Options& options() const;
@@ -163,6 +164,8 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Broker broker_;
   Guest guest_;
   std::unique_ptr<NamedSession> named_;
+  /// Whoever has no turn may use `named_` only once this is set, and it then never changes.
+  std::atomic<bool> is_named_ = false;
 
   const pid_t owner_;
   Turns turns_;

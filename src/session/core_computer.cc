@@ -121,7 +121,7 @@ Expected<GuestProcess> Session::Core::spawn(CommandSpec command) {
   }
   const auto acknowledge = [weak = weak_from_this()]() -> Expected<void> {
     const std::shared_ptr<Core> core = weak.lock();
-    if (!core || !core->named_ || core->closed_) {
+    if (!core || !core->is_named_ || core->closed_) {
       return {};
     }
     return core->acknowledge_files(*CLOCHE_TAKE(core->use_agent(Purpose::kChange, "processes")));

@@ -30,7 +30,7 @@ Expected<void> Session::Core::acknowledge_native(bool ran_code) {
 }
 
 Expected<void> Session::Core::acknowledge_files(computer::Agent& agent) {
-  if (!named_) {
+  if (!is_named_) {
     return {};
   }
   std::unique_lock lock(outside_);

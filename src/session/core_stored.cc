@@ -1,5 +1,6 @@
 // What a named session does to be stored after a call, and after its host's death.
 #include "base/errors.h"
+#include "policy/traits.h"
 #include "session/call/outcome.h"
 #include "session/core.h"
 
@@ -67,6 +68,36 @@ Expected<Result> Session::Core::result_if_not_stored(Result ended, const Error& 
   result.effects = std::move(ended.effects);
   result.usage = ended.usage;
   return result;
+}
+
+Expected<void> Session::Core::store_as(const std::string& name) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  if (named_) {
+    return fail("the session is stored already, as ", quote(options_.name));
+  }
+  Options named = options_;
+  named.name = name;
+  named_ = CLOCHE_TAKE(NamedSession::claim(named, guest_));
+  const auto rename = [this](const std::string& to) {
+    const std::lock_guard lock(outside_);
+    options_.name = to;
+    options_changed_ = true;
+  };
+  rename(name);
+  const bool is_shared = guest_.native() && !close_agent_if_unused();
+  const bool has_unsaved_run = guest_.state().run && !traits_of(options_.tier).saves_memory;
+  const Expected<void> stored =
+      guest_.native() ? named_->save_whole(/*goes_on=*/true, is_shared || has_unsaved_run)
+                      : acknowledge();
+  if (!stored) {
+    named_.reset();
+    rename({});
+    return stored;
+  }
+  is_named_ = true;
+  // Those who were using the agent meanwhile have acknowledged nothing.
+  CLOCHE_TRY(named_->is_held() ? open_agent() : Expected<void>());
+  return is_shared ? acknowledge() : Expected<void>();
 }
 
 Expected<void> Session::Core::acknowledge() {

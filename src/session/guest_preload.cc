@@ -41,6 +41,7 @@ Expected<wasm::Layer> import_modules(const Options& session, const wasm::Shipped
       .max_message = session.max_message,
       .packages = session.packages,
       .state_dir = session.state_dir,
+      .tenant = session.tenant,
   }));
   const Broker broker = CLOCHE_TAKE(open_grants(options));
   wasm::History history;
@@ -100,7 +101,9 @@ Expected<wasm::CachedImage> provide_preloaded_image(const Options& options) {
   }
   const std::string code = CLOCHE_TAKE(wasm::warm_up_code("preload", options.preload));
   return wasm::provide_image(
-      options.state_dir, cat(base.id, '\n', CLOCHE_TAKE(identity_of_packages(options)), '\n', code),
+      options.state_dir,
+      // The image comes from a worker that the tenant's code may have run in.
+      cat(options.tenant, base.id, '\n', CLOCHE_TAKE(identity_of_packages(options)), '\n', code),
       [&] { return import_modules(options, base, code); }, InterruptibleWaits::should_stop);
 }
 

@@ -73,6 +73,8 @@ Expected<std::unique_ptr<PortForward>> Session::forward_port(std::uint16_t port,
   return core_->forward_port(port, host_port);
 }
 
+Expected<void> Session::store_as(const std::string& name) { return core_->store_as(name); }
+
 Expected<Result> Session::resume(std::optional<bool> approve, const RunOptions& options) {
   return core_->resume(approve, options);
 }

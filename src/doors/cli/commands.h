@@ -16,6 +16,7 @@ Subcommand mcp_command();
 /// `cloche mcp login` and `cloche mcp logout`.
 std::vector<Subcommand> mcp_login_commands();
 Subcommand serve_command();
+Subcommand keys_command();
 Subcommand rpc_command();
 Subcommand run_command();
 Subcommand repl_command();

@@ -30,7 +30,7 @@ struct McpFlags {
 Expected<service::Handles::Setup> setup_of(const McpFlags& flags) {
   service::Handles::Setup setup{
       CLOCHE_TAKE(offer_of(CLOCHE_TAKE(flags.session.to_options(mcp_defaults())), flags.tiers)),
-      mcp::kHandlePrefix, !flags.approve.empty()};
+      !flags.approve.empty()};
   CLOCHE_TRY(setup.offer.check());
   CLOCHE_TRY(setup.check_hidden());
   CLOCHE_TRY(Session::open(CLOCHE_TAKE(setup.offer.choose({}, {}))));

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "base/crypto.h"
 #include "base/errors.h"
 #include "doors/cli/commands.h"
 #include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
 #include "doors/server/server.h"
+#include "service/keys.h"
 
 namespace cloche::cli {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::string_view kDefaultAddress = "127.0.0.1:3000";
 struct ServeFlags {
   SessionFlags session;
   std::optional<std::string> listen, domain, max_sandboxes, max_memory, max_request, max_stored,
-      max_connections, max_timeout, idle_timeout, drain, config, tool_timeout;
+      max_kept, max_connections, max_timeout, keys, idle_timeout, drain, config, tool_timeout;
   std::vector<std::string> tiers, images, templates, origins, approve;
   bool files_only = false;
 };
@@ -53,6 +53,8 @@ Expected<service::Caps> caps_of(const ServeFlags& flags) {
   CLOCHE_TRY(apply("--max-memory", flags.max_memory, parse_size, caps.max_memory));
   CLOCHE_TRY(apply("--max-request", flags.max_request, parse_size, caps.max_request));
   CLOCHE_TRY(apply("--max-stored", flags.max_stored, parse_size, caps.max_stored));
+  CLOCHE_TRY(apply("--max-kept", flags.max_kept, parse_cap, caps.max_kept));
+  CLOCHE_TRY(apply("--max-connections", flags.max_connections, parse_cap, caps.max_connections));
   CLOCHE_TRY(apply("--max-timeout", flags.max_timeout, parse_lifetime, caps.max_timeout));
   CLOCHE_TRY(apply("--idle-timeout", flags.idle_timeout, parse_lifetime, caps.idle_timeout));
   return caps;
@@ -109,9 +111,8 @@ void announce(const std::string& url, std::string_view key) {
 Expected<int> run(const ServeFlags& flags) {
   server::Setup setup = CLOCHE_TAKE(setup_of(flags));
   const std::string key = chosen_key();
-  // Some releases of E2B's SDKs take a key of no other shape.
-  setup.access = {key.empty() ? "e2b_" + random_hex(20) : key, flags.origins};
-  CLOCHE_TRY(apply("--max-connections", flags.max_connections, parse_cap, setup.max_connections));
+  setup.access = {key.empty() ? service::random_key() : key, flags.origins};
+  setup.keys = flags.keys.value_or("");
   CLOCHE_TRY(apply("--drain", flags.drain, parse_duration, setup.time_to_drain));
   const Duration tool_timeout =
       CLOCHE_TAKE(tool_timeout_of(flags.tool_timeout, setup.offer.options));
@@ -139,6 +140,8 @@ Subcommand serve_command() {
        &own->listen},
       {"--domain", "DOMAIN", "Ends the host names of sandboxes' ports (default localhost:PORT)",
        &own->domain},
+      {"--keys", "DIR", "Where `cloche keys` keeps tenants' keys (default: the state folder)",
+       &own->keys},
       {"--allow-origin", "ORIGIN", "Admit requests from this web origin", &own->origins},
       {"--allow-tier", "TIER", "Let clients choose this tier too (default: the stronger ones)",
        &own->tiers},
@@ -152,8 +155,10 @@ Subcommand serve_command() {
       {"--max-memory", "SIZE", "The sum of their memory limits", &own->max_memory},
       {"--max-request", "SIZE", "The body of a request, such as an upload (default 1G)",
        &own->max_request},
-      {"--max-stored", "SIZE", "Paused sandboxes and snapshots on disk (default 32G)",
-       &own->max_stored},
+      {"--max-stored", "SIZE",
+       "Paused sandboxes, snapshots and kept sessions on disk (default 32G)", &own->max_stored},
+      {"--max-kept", "COUNT", "Sessions that outlast their connections (default 100000)",
+       &own->max_kept},
       {"--max-connections", "COUNT", "Connections at once (default 2048)", &own->max_connections},
       {"--max-timeout", "TIME", "The longest timeout of a sandbox (default 24h)",
        &own->max_timeout},
@@ -177,8 +182,9 @@ Subcommand serve_command() {
       .summary =
           "Serve sandboxes over HTTP: to the SDKs of E2B, LangSmith and Cloche, and over MCP",
       .footer =
-          "The key is $CLOCHE_API_KEY, or else is made and shown. The options of a sandbox\n"
-          "are the most that it may have: a client can ask for less, and never for more.",
+          "The operator's key is $CLOCHE_API_KEY, or else is made and shown; `cloche keys` makes\n"
+          "tenants' keys. The options of a sandbox are the most that it may have: a client can\n"
+          "ask for less, and never for more.",
       .flags = std::move(flags),
       .run = [own] { return run(*own); },
   };

@@ -21,12 +21,14 @@ constexpr std::uint64_t kMostMemory = std::uint64_t{4} << 30;
 constexpr std::uint64_t kMostDisk = std::uint64_t{64} << 30;
 
 struct SessionsFlags {
-  std::optional<std::string> state_dir, name, file, output, call, reason;
+  std::optional<std::string> state_dir, tenant, name, file, output, call, reason;
   bool json = false;
 
-  std::string folder() const { return state_dir.value_or(""); }
   Options options() const {
-    return {.memory = kMostMemory, .disk = kMostDisk, .state_dir = folder()};
+    return {.memory = kMostMemory,
+            .disk = kMostDisk,
+            .state_dir = state_dir.value_or(""),
+            .tenant = tenant.value_or("")};
   }
 };
 
@@ -171,6 +173,7 @@ Subcommand sessions_command() {
   const auto command = [&](const char* verb, const char* summary, std::vector<Flag> own,
                            Expected<int> (*body)(const SessionsFlags&, Store&)) {
     own.push_back(state_dir);
+    own.push_back({"--tenant", "NAME", "Whose sessions, among a server's tenants", &flags->tenant});
     return Subcommand{.name = verb,
                       .summary = summary,
                       .flags = std::move(own),
@@ -178,7 +181,7 @@ Subcommand sessions_command() {
                         if (body != list && !flags->name) {
                           return fail("give the session's NAME (see --help)");
                         }
-                        Store store = CLOCHE_TAKE(Store::open(flags->folder()));
+                        Store store = CLOCHE_TAKE(Store::of(flags->options()));
                         return body(*flags, store);
                       }};
   };

@@ -109,6 +109,10 @@ bool opens(const Record& record, const Address& address, const HttpRequest& requ
           http::is_same_secret(address.host_key, record.host_key));
 }
 
+bool opens_any(Computers& computers, const Address& address, const HttpRequest& request) {
+  return static_cast<bool>(admit(computers, address, request));
+}
+
 Expected<void> pass_to_sandbox(Computers& computers, const Address& address,
                                http::Exchange& exchange, service::RequestTrace& trace) {
   trace.route = address.port == kEnvdPort          ? "envd"

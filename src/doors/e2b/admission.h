@@ -27,6 +27,9 @@ struct Address {
 /// Whether `request` holds a token, a signature or a host key that opens this port of this sandbox.
 bool opens(const Record& record, const Address& address, const HttpRequest& request);
 
+/// Whether the request opens one of these sandboxes.
+bool opens_any(Computers& computers, const Address& address, const HttpRequest& request);
+
 /// Lets the sandbox answer, without the sight of any token. An error has not been answered.
 Expected<void> pass_to_sandbox(Computers& computers, const Address& address,
                                http::Exchange& exchange, service::RequestTrace& trace);

@@ -27,6 +27,7 @@ class Control {
   Expected<HttpResponse> answer(http::Exchange& exchange, service::RequestTrace& trace);
   /// Whether the request sends the files of a template's COPY. Its URL stands in for the key.
   static bool is_upload(const HttpRequest& request);
+  bool has_signed(const HttpRequest& upload) const;
   Expected<HttpResponse> take_upload(http::Exchange& exchange, service::RequestTrace& trace);
 
  private:

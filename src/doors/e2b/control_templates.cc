@@ -88,17 +88,21 @@ bool Control::is_upload(const HttpRequest& request) {
   return request.method == "PUT" && http::match_path(kUploadRoute, http::path_of(request));
 }
 
+bool Control::has_signed(const HttpRequest& upload) const {
+  const std::string hash = http::match_path(kUploadRoute, http::path_of(upload))->front();
+  const auto expiry =
+      parse_whole<service::Moment>(http::query_value(upload, "expires").value_or("")).value_or(0);
+  return expiry >= service::now() &&
+         http::is_same_secret(http::query_value(upload, "signature").value_or(""),
+                              upload_signature(hash, expiry, upload_secret_));
+}
+
 Expected<HttpResponse> Control::take_upload(http::Exchange& exchange,
                                             service::RequestTrace& trace) {
   trace.route = kUploadRoute;
   const HttpRequest& request = exchange.request();
   const std::string hash = http::match_path(kUploadRoute, http::path_of(request))->front();
-  const auto expiry =
-      parse_whole<service::Moment>(http::query_value(request, "expires").value_or("")).value_or(0);
-  if (expiry < service::now() ||
-      !http::is_same_secret(http::query_value(request, "signature").value_or(""),
-                            upload_signature(hash, expiry, upload_secret_)) ||
-      !exchange.admit()) {
+  if (!has_signed(request) || !exchange.admit()) {
     return refusal(ErrorKind::kUnauthenticated, "the URL's signature is missing, wrong or expired");
   }
   CLOCHE_TRY(exchange.read_whole_body(caps_.memory_for_bodies() / http::kCopiesOfBody));

@@ -178,7 +178,6 @@ Expected<void> Door::answer(http::Exchange& exchange, const http::Access& access
                             service::RequestTrace& trace) {
   const HttpRequest& request = exchange.request();
   if (const std::optional<Link> link = Link::of(request)) {
-    exchange.forget_headers([&](const Header& header) { return access.is_key(header); });
     return follow_link(setup_, *link, exchange, trace);
   }
   const std::string_view path = *within_door(http::path_of(request));

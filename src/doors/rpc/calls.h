@@ -13,6 +13,10 @@
 #include "policy/offer.h"
 #include "wire/rpc/peer.h"
 
+namespace cloche::service {
+class Tenant;
+}
+
 namespace cloche::rpc {
 
 /// How often a guest that waits for a slow client looks whether it has been cancelled.
@@ -25,6 +29,8 @@ struct Client {
   std::function<bool()> has_room;
   /// Null if the client has the authority of the user who started the server.
   const Offer* offer = nullptr;
+  /// Whose offer that is.
+  service::Tenant* tenant = nullptr;
   /// The tags of tables and images that it has said it reads. It gets plain data for the others.
   std::shared_ptr<std::atomic<Libraries>> libraries = std::make_shared<std::atomic<Libraries>>();
 };

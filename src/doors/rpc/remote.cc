@@ -55,10 +55,10 @@ void set_tcp_option(int socket, int name, int value) {
 /// One client, from the handshake to the end of its sessions.
 class Conversation {
  public:
-  Conversation(int socket, LineWriter& output, const Offer& offer, service::Registry& registry)
+  Conversation(int socket, LineWriter& output, service::Tenant& tenant)
       : socket_(socket),
         output_(output),
-        caps_(registry.caps()),
+        caps_(tenant.registry().caps()),
         reader_(max_request_of(caps_)),
         peer_(Peer::create({.send =
                                 [&output](std::string message) {
@@ -70,8 +70,9 @@ class Conversation {
                             .max_decoded = max_request_of(caps_) + kDecodingAllowance})),
         server_({.peer = peer_,
                  .has_room = [&output] { return output.wait_for_room(kRoomWait); },
-                 .offer = &offer},
-                registry) {}
+                 .offer = &tenant.offer(),
+                 .tenant = &tenant},
+                tenant.registry()) {}
   ~Conversation() { peer_->close(); }
 
   /// Until the client closes or goes. An error if it breaks the rules of WebSocket, or if a message
@@ -154,8 +155,8 @@ std::uint64_t max_request_of(const service::Caps& caps) {
   return std::min(caps.max_request, kLongestMessage);
 }
 
-void serve_remote(http::Exchange& exchange, const Offer& offer, service::Registry& registry) {
-  const auto handshake = handshake_for(exchange, max_request_of(registry.caps()));
+void serve_remote(http::Exchange& exchange, service::Tenant& tenant) {
+  const auto handshake = handshake_for(exchange, max_request_of(tenant.registry().caps()));
   if (!handshake) {
     constexpr int kUpgradeRequired = 426;
     HttpResponse response = http::json_response(
@@ -170,7 +171,7 @@ void serve_remote(http::Exchange& exchange, const Offer& offer, service::Registr
   set_tcp_option(raw.socket, TCP_USER_TIMEOUT, kPatience.count());
   LineWriter output(raw.socket);
   output.send_raw(*handshake);
-  const Expected<void> ended = Conversation(raw.socket, output, offer, registry).listen(raw.unread);
+  const Expected<void> ended = Conversation(raw.socket, output, tenant).listen(raw.unread);
   // Last of all, so that a client that sees it knows that its sessions count no longer.
   output.send_raw(http::websocket_frame(
       http::Opcode::kClose,

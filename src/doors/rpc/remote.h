@@ -4,8 +4,7 @@
 #include <cstdint>
 
 #include "http/exchange.h"
-#include "policy/offer.h"
-#include "service/registry.h"
+#include "service/tenant.h"
 
 namespace cloche::rpc {
 
@@ -16,8 +15,8 @@ inline constexpr std::uint64_t kMostBacklog = 256 << 20;
 std::uint64_t max_request_of(const service::Caps& caps);
 
 /// Answers a request for /rpc that has shown the key, from the WebSocket handshake on. Returns when
-/// the socket has ended and its sessions are closed. It ends when it has had no message, and no
-/// request in progress, for the idle timeout.
-void serve_remote(http::Exchange& exchange, const Offer& offer, service::Registry& registry);
+/// the socket has ended and those of its sessions that are not kept are closed. It ends when it has
+/// had no message, and no request in progress, for the idle timeout.
+void serve_remote(http::Exchange& exchange, service::Tenant& tenant);
 
 }  // namespace cloche::rpc

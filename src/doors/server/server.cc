@@ -2,18 +2,15 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <thread>
 #include <tuple>
 
 #include "base/contained.h"
 #include "base/json.h"
-#include "base/paths.h"
 #include "cloche/session.h"
-#include "doors/e2b/admission.h"
-#include "doors/e2b/control.h"
-#include "doors/langsmith/door.h"
-#include "doors/mcp/server/endpoint.h"
 #include "doors/rpc/remote.h"
+#include "doors/server/visitor.h"
 #include "http/status.h"
 #include "service/log.h"
 
@@ -25,34 +22,19 @@ constexpr int kMillisecondsBetweenRounds = 100;
 using service::log;
 using service::RequestTrace;
 
-service::Handles::Setup mcp_sessions(const Setup& setup) {
-  service::Handles::Setup sessions{setup.offer, mcp::kHandlePrefix, setup.stores_mcp_sessions};
-  sessions.offer.options.max_output = setup.mcp_output.value_or(setup.offer.options.max_output);
-  return sessions;
-}
-
 class Server {
  public:
-  Server(const Setup& setup, service::Storage& storage, mcp::Catalog& catalog)
-      : setup_(setup),
-        registry_(setup.caps),
-        computers_(setup.offer, registry_, storage,
-                   {{"", e2b::computer_door()},
-                    {e2b::kBuildDoor, e2b::computer_door()},
-                    {langsmith::kDoorName, langsmith::computer_door()}}),
-        control_(setup.e2b, setup.offer, setup.caps, computers_),
-        langsmith_({setup.offer, setup.caps, setup.e2b.templates, setup.e2b.domain, computers_}),
-        mcp_(mcp_sessions(setup), registry_, catalog),
-        endpoint_(mcp_) {}
+  Server(const Setup& setup, Tenants& tenants) : setup_(setup), tenants_(tenants) {}
 
   /// Returns the number of sandboxes that the stop has lost.
   std::uint64_t run(http::Listener& listener, int stop) {
     std::uint64_t earlier_losses = 0;
     std::jthread upkeep([&] {
       for (pollfd watched{stop, POLLIN, 0}; ::poll(&watched, 1, kMillisecondsBetweenRounds) < 1;) {
-        earlier_losses = registry_.losses();
-        // What fails for want of memory is tried again in the next round.
-        std::ignore = contained([&] { registry_.tend(); });
+        std::ignore = contained([&] {
+          earlier_losses = tenants_.losses();
+          tenants_.tend();
+        });
       }
       std::ignore = contained([] { log("stopping"); });
     });
@@ -63,12 +45,12 @@ class Server {
                         },
                     .max_body = setup_.caps.max_request,
                     .max_held = setup_.caps.memory_for_bodies(),
-                    .max_connections = setup_.max_connections,
+                    .max_connections = setup_.caps.max_connections,
                     .time_to_drain = setup_.time_to_drain,
-                    .on_drained = [&] { registry_.close(); }},
+                    .on_drained = [&] { tenants_.close(); }},
                    stop);
     upkeep.join();
-    return registry_.losses() - earlier_losses;
+    return tenants_.losses() - std::min(earlier_losses, tenants_.losses());
   }
 
  private:
@@ -94,17 +76,30 @@ class Server {
   }
 
   Expected<void> route(http::Exchange& exchange, RequestTrace& trace) {
+    const Visitor visitor = CLOCHE_TAKE(identify(tenants_, setup_.access, exchange));
+    service::Tenant& tenant = *visitor.doors->tenant;
+    if (!visitor.is_known) {
+      return answer(visitor, exchange, trace);
+    }
+    trace.tenant = tenant.name();
+    const std::shared_ptr<void> entered = CLOCHE_TAKE(tenant.gate().enter(exchange.socket()));
+    exchange.draw_on(tenant.bodies());
+    return answer(visitor, exchange, trace);
+  }
+
+  Expected<void> answer(const Visitor& visitor, http::Exchange& exchange, RequestTrace& trace) {
     const HttpRequest& request = exchange.request();
-    if (const std::optional<e2b::Address> address = e2b::Address::of(request)) {
-      exchange.forget_headers([&](const Header& header) { return setup_.access.is_key(header); });
-      return e2b::pass_to_sandbox(computers_, *address, exchange, trace);
+    TenantDoors& doors = *visitor.doors;
+    service::Tenant& tenant = *doors.tenant;
+    if (visitor.address) {
+      return e2b::pass_to_sandbox(tenant.computers(), *visitor.address, exchange, trace);
     }
     if (e2b::Control::is_upload(request)) {
-      exchange.respond(CLOCHE_TAKE(control_.take_upload(exchange, trace)));
+      exchange.respond(CLOCHE_TAKE(doors.control.take_upload(exchange, trace)));
       return {};
     }
     if (langsmith::Door::takes(request)) {
-      langsmith_.handle(exchange, setup_.access, trace);
+      doors.langsmith.handle(exchange, visitor.access, trace);
       return {};
     }
     const std::string_view path = http::path_of(request);
@@ -113,7 +108,7 @@ class Server {
     }
     if (path == "/health") {
       exchange.respond(http::json_response(200, Value::Map{{"status", "ok"}}));
-    } else if (const std::optional<http::Refusal> why = setup_.access.check(request)) {
+    } else if (const std::optional<http::Refusal> why = visitor.access.check(request)) {
       HttpResponse response =
           http::json_response(why->status, http::error_object(why->status, why->reason));
       response.headers.insert(response.headers.end(), why->headers.begin(), why->headers.end());
@@ -123,24 +118,19 @@ class Server {
     } else if (path == "/metrics") {
       exchange.respond({.status = 200,
                         .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-                        .body = telemetry_.report(registry_, computers_)});
+                        .body = telemetry_.report(tenant.registry(), tenant.computers())});
     } else if (path == "/mcp") {
-      endpoint_.handle(exchange);
+      doors.endpoint.handle(exchange);
     } else if (path == "/rpc") {
-      rpc::serve_remote(exchange, setup_.offer, registry_);
+      rpc::serve_remote(exchange, tenant);
     } else {
-      exchange.respond(CLOCHE_TAKE(control_.answer(exchange, trace)));
+      exchange.respond(CLOCHE_TAKE(doors.control.answer(exchange, trace)));
     }
     return {};
   }
 
   const Setup& setup_;
-  service::Registry registry_;
-  service::Computers computers_;
-  e2b::Control control_;
-  langsmith::Door langsmith_;
-  mcp::Server mcp_;
-  mcp::Endpoint endpoint_;
+  Tenants& tenants_;
   service::Telemetry telemetry_;
 };
 
@@ -158,13 +148,12 @@ Expected<void> run_server(const Setup& setup, mcp::Catalog& catalog, http::Liste
                           int stop) {
   const Options& options = setup.offer.options;
   CLOCHE_TRY(setup.offer.check_hidden("serve"));
-  CLOCHE_TRY(mcp_sessions(setup).check_hidden());
-  const auto storage = CLOCHE_TAKE(service::Storage::open(
-      CLOCHE_TAKE(state_folder(options.state_dir, "serve")), setup.caps.max_stored));
-  CLOCHE_TRY(try_default(setup));
+  CLOCHE_TRY(mcp_sessions(setup, setup.offer).check_hidden());
   std::uint64_t lost = 0;
   {
-    Server server(setup, *storage, catalog);
+    const std::unique_ptr<Tenants> tenants = CLOCHE_TAKE(Tenants::open(setup, catalog));
+    CLOCHE_TRY(try_default(setup));
+    Server server(setup, *tenants);
     log("listening",
         {{"url", listener.url()}, {"version", version()}, {"tier", name_of(options.tier)}});
     setup.on_ready();

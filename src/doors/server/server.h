@@ -18,7 +18,8 @@ struct Setup {
   std::optional<std::uint64_t> mcp_output = {};
   bool stores_mcp_sessions = false;
   http::Access access = {};
-  std::size_t max_connections = 2048;
+  /// The folder of tenants' keys. Empty: the one in the state folder.
+  std::string keys = {};
   Duration time_to_drain = std::chrono::seconds(5);
   /// Runs once nothing can keep the server from starting.
   std::function<void()> on_ready;

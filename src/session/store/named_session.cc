@@ -22,7 +22,7 @@ NamedSession::NamedSession(const Options& options, Store store)
 
 Expected<std::unique_ptr<NamedSession>> NamedSession::open(Options& options,
                                                            std::optional<SessionState>& restored) {
-  Store store = CLOCHE_TAKE(Store::open(options.state_dir));
+  Store store = CLOCHE_TAKE(Store::of(options));
   const Clock::time_point deadline =
       Clock::now() + CLOCHE_TAKE(limits_of_call(options, {})).timeout;
   store.set_patience({deadline});
@@ -44,6 +44,18 @@ Expected<std::unique_ptr<NamedSession>> NamedSession::open(Options& options,
                                 cat("the session ", quote(options.name))));
   }
   return std::unique_ptr<NamedSession>(new NamedSession(options, std::move(store)));
+}
+
+Expected<std::unique_ptr<NamedSession>> NamedSession::claim(const Options& options, Guest& guest) {
+  std::unique_ptr<NamedSession> named(new NamedSession(options, CLOCHE_TAKE(Store::of(options))));
+  // The first look spares a wait for the lock of a session that is in use.
+  CLOCHE_TRY(named->store_.check_free(options.name));
+  named->allow(options.timeout);
+  named->lock_.emplace(
+      CLOCHE_TAKE(named->store_.lock(options.name, {}, named->patience_.deadline)));
+  CLOCHE_TRY(named->store_.check_free(options.name));
+  named->guest_ = &guest;
+  return named;
 }
 
 Expected<bool> NamedSession::look_if_busy(Guest& guest) {

@@ -24,6 +24,10 @@ class NamedSession final : public CallRecorder {
   static Expected<std::unique_ptr<NamedSession>> open(Options& options,
                                                       std::optional<SessionState>& restored);
 
+  /// For a `guest` that has had no name: locks the name in `options`, which must be free. Nothing
+  /// is stored yet.
+  static Expected<std::unique_ptr<NamedSession>> claim(const Options& options, Guest& guest);
+
   /// Whether the session is stored and another has the lock. If so, `guest` is given the pause that
   /// the session may be in, which is only to be looked at: the next lock loads it again.
   Expected<bool> look_if_busy(Guest& guest);

@@ -13,6 +13,7 @@
 #include "base/file_lock.h"
 #include "base/paths.h"
 #include "images/catalog.h"
+#include "policy/tenant_folder.h"
 #include "policy/traits.h"
 #include "session/computer/saved_computer.h"
 #include "session/store/snapshot.h"
@@ -96,9 +97,9 @@ Expected<void> add_file(Needs& needs, const std::string& path, std::string_view 
   return in_context(add(needs, bytes, user), "cannot tell what ", user, " needs: ");
 }
 
-Expected<Needs> find_needs(const PruneRequest& request, const fs::path& root) {
-  Needs needs;
-  const Store store = CLOCHE_TAKE(Store::open(request.state_dir));
+/// What is stored in a state folder, or in a tenant's.
+Expected<void> add_stored(Needs& needs, const fs::path& root) {
+  const Store store = CLOCHE_TAKE(Store::open(root));
   for (const Store::Summary& session : CLOCHE_TAKE(store.list())) {
     CLOCHE_TRY(add_state(needs, CLOCHE_TAKE(store.load(session.name)),
                          cat("the session ", quote(session.name))));
@@ -107,6 +108,15 @@ Expected<Needs> find_needs(const PruneRequest& request, const fs::path& root) {
     if (file.extension() == ".data") {
       CLOCHE_TRY(add_file(needs, file, "the server's", add_sandbox));
     }
+  }
+  return {};
+}
+
+Expected<Needs> find_needs(const PruneRequest& request, const fs::path& root) {
+  Needs needs;
+  CLOCHE_TRY(add_stored(needs, root));
+  for (const fs::path& tenant : CLOCHE_TAKE(files_in(root / kTenantsFolder))) {
+    CLOCHE_TRY(add_stored(needs, tenant));
   }
   for (const std::string& file : request.snapshot_files) {
     CLOCHE_TRY(add_file(needs, file, "the snapshot", add_snapshot));

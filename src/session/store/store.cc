@@ -6,6 +6,7 @@
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "base/paths.h"
+#include "policy/tenant_folder.h"
 #include "session/store/snapshot.h"
 
 namespace cloche {
@@ -15,15 +16,6 @@ constexpr std::size_t kLargestStoredDescription = 1 << 30;
 constexpr std::size_t kLongestName = 200;
 constexpr std::string_view kSelectSummaries =
     "SELECT name, language, status, revision, decision, created, updated, tier FROM sessions ";
-
-Expected<void> check_name(const std::string& name) {
-  if (name.empty() || name.size() > kLongestName || printable(name) != name ||
-      name.find_first_of("\n\t") != std::string::npos) {
-    return fail(quote(name), " cannot name a session: use 1 to ", kLongestName,
-                " bytes of UTF-8, with no control characters");
-  }
-  return {};
-}
 
 /// The column holds 1 for a yes, and for a no either 0 or the bytes of its reason.
 std::optional<Store::Decision> decision_in(const Value& column) {
@@ -41,8 +33,21 @@ Store::Summary summary_in(const Database::Row& row) {
 
 }  // namespace
 
+Expected<void> Store::check_name(const std::string& name) {
+  if (name.empty() || name.size() > kLongestName || printable(name) != name ||
+      name.find_first_of("\n\t") != std::string::npos) {
+    return fail(quote(name), " cannot name a session: use 1 to ", kLongestName,
+                " bytes of UTF-8, with no control characters");
+  }
+  return {};
+}
+
 Expected<Store> Store::open(const std::string& state_dir) {
   return Store(CLOCHE_TAKE(state_folder(state_dir, "sessions")));
+}
+
+Expected<Store> Store::of(const Options& options) {
+  return open(CLOCHE_TAKE(own_state_dir(options)));
 }
 
 Expected<QueuedLock> Store::lock(const std::string& name, const std::function<bool()>& give_up,

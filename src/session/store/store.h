@@ -56,6 +56,13 @@ class Store {
   };
 
   static Expected<Store> open(const std::string& state_dir);
+  /// The one of the tenant in `options`.
+  static Expected<Store> of(const Options& options);
+  static Expected<void> check_name(const std::string& name);
+  /// An error with code EEXIST if the name is taken.
+  Expected<void> check_free(const std::string& name) const;
+  /// What its file takes.
+  std::uint64_t bytes() const { return file_.bytes(); }
   /// For the waits for the database, from now on.
   void set_patience(Patience patience) { file_.set_patience(std::move(patience)); }
 
@@ -87,6 +94,10 @@ class Store {
   /// It gives the space back, and works on a full disk too. There it takes several steps, after the
   /// first of which the session can only be removed.
   Expected<void> remove(const std::string& name) const;
+
+  /// `remove` for one that has just been closed, whose last save it waits for. It takes the lock
+  /// itself, and one that is absent is no error.
+  Expected<void> remove_when_free(const std::string& name) const;
 
   /// `save` within a call. The log takes that call's progress until the next save, for as long as
   /// the lock is held.

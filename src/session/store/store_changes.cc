@@ -152,12 +152,17 @@ Expected<void> Store::add_changes(const std::string& name, std::size_t position,
   });
 }
 
-Expected<void> Store::create(const std::string& name, const SessionState& state) const {
+Expected<void> Store::check_free(const std::string& name) const {
   if (CLOCHE_TAKE(find(name))) {
     return Error{
         cat("there already is a session ", quote(name), "; choose another name, or remove it"),
         EEXIST};
   }
+  return {};
+}
+
+Expected<void> Store::create(const std::string& name, const SessionState& state) const {
+  CLOCHE_TRY(check_free(name));
   Cursor cursor;
   return save(name, state, state.history.events.size(), cursor);
 }
@@ -183,6 +188,12 @@ Expected<void> Store::remove(const std::string& name) const {
   }
   file_.keep_reserve();
   return {};
+}
+
+Expected<void> Store::remove_when_free(const std::string& name) const {
+  constexpr std::chrono::seconds kTimeToClose{30};
+  const QueuedLock held = CLOCHE_TAKE(lock(name, {}, Clock::now() + kTimeToClose));
+  return CLOCHE_TAKE(find(name)) ? remove(name) : Expected<void>();
 }
 
 Expected<void> Store::remove_in_steps(const std::string& name) const {

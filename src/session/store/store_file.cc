@@ -85,6 +85,11 @@ Error StoreFile::damaged(std::string_view how) const {
           EIO};
 }
 
+std::uint64_t StoreFile::bytes() const {
+  struct stat status{};
+  return ::stat(path().c_str(), &status) == 0 ? status.st_size : 0;
+}
+
 Expected<Database> StoreFile::connect() const {
   // The reserve is only made once the tables are there, so it tells an emptied file from a new one.
   if (!exists(path())) {

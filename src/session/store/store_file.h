@@ -49,6 +49,7 @@ class StoreFile {
   void keep_reserve() const;
   void spend_reserve() const;
 
+  std::uint64_t bytes() const;
   Error damaged(std::string_view how) const;
 
  private:

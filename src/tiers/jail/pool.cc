@@ -38,6 +38,7 @@ std::string key_of(const Options& options) {
         cat(path, ' ', status.st_dev, ' ', status.st_ino, ' ', changed.tv_sec, changed.tv_nsec));
   };
   add('d', options.state_dir);
+  add('n', options.tenant);
   add('m', options.image);
   for (const Mount& mount : options.mounts) {
     const Expected<MountSource> source = Grants::source_of(options, mount.host);

@@ -186,12 +186,13 @@ Expected<bool> keep_as_layer(const std::string& state_dir, const std::string& st
 
 Expected<WorkerSpec> find_guest(const Options& options, std::string_view id, bool metered) {
   FoundLayer layer = CLOCHE_TAKE(find_layer(options, id));
-  if (layer.path.empty()) {
-    return find_whole_guest(options, id, metered);
+  WorkerSpec spec =
+      CLOCHE_TAKE(find_whole_guest(options, layer.path.empty() ? id : layer.base, metered));
+  spec.tenant = options.tenant;
+  if (!layer.path.empty()) {
+    spec.guest_id = id;
+    spec.base = std::exchange(spec.image, std::move(layer.path));
   }
-  WorkerSpec spec = CLOCHE_TAKE(find_whole_guest(options, layer.base, metered));
-  spec.guest_id = id;
-  spec.base = std::exchange(spec.image, std::move(layer.path));
   return spec;
 }
 

@@ -25,6 +25,8 @@ struct WorkerSpec {
   std::string base;
   /// For the build: the clocks and the entropy give the same readings in every run. Never metered.
   bool repeatable = false;
+  /// A worker that one tenant's code has run in is never given to another's.
+  std::string tenant = {};
 
   bool operator==(const WorkerSpec&) const = default;
 };

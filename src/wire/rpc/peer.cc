@@ -107,6 +107,7 @@ struct Request::State {
   std::function<void(Outcome, bool cancelled)> finish;
   std::function<void()> on_cancel;
   bool cancelled = false;
+  std::atomic<bool> outlasts_peer = false;
 };
 
 const Value& Request::id() const { return state_->id; }
@@ -147,6 +148,8 @@ void Request::cancel() const {
     callback();
   }
 }
+
+void Request::outlast_peer() const { state_->outlasts_peer = true; }
 
 std::shared_ptr<Peer> Peer::create(Setup setup) {
   return std::shared_ptr<Peer>(new Peer(std::move(setup)));
@@ -311,7 +314,9 @@ void Peer::cancel_incoming() {
   const auto open = incoming_;
   lock.unlock();
   for (const auto& [key, request] : open) {
-    request.cancel();
+    if (!request.state_->outlasts_peer) {
+      request.cancel();
+    }
   }
 }
 

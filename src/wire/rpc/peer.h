@@ -59,6 +59,8 @@ class Request {
   void on_cancel(std::function<void()> callback) const;
   /// Acts as if the other side had cancelled the request.
   void cancel() const;
+  /// From now on, `Peer::cancel_incoming` leaves it alone.
+  void outlast_peer() const;
 
  private:
   friend class Peer;

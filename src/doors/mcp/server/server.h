@@ -9,8 +9,6 @@
 
 namespace cloche::mcp {
 
-/// Begins the handles of its sessions, which are their names in the store too.
-inline constexpr const char* kHandlePrefix = "mcp-";
 /// The largest message that a client may send.
 inline constexpr std::uint64_t kLargestRequest = 16 << 20;
 /// The most memory that it may take once it is parsed. Code of that size fits.

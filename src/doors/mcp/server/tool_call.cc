@@ -178,8 +178,10 @@ class ToolRequest {
 
   /// What follows `cloche sessions VERB` to name this session.
   std::string stored_as(const Lease& lease) const {
-    const std::string& folder = sessions_.offer().options.state_dir;
-    return cat(lease.handle(), folder.empty() ? "" : " --state-dir " + shell_word(folder));
+    const Options& own = sessions_.offer().options;
+    return cat(lease.handle(),
+               own.state_dir.empty() ? "" : " --state-dir " + shell_word(own.state_dir),
+               own.tenant.empty() ? "" : " --tenant " + own.tenant);
   }
 
   Value form_about(const Pending& call, const Lease& lease) const {

@@ -83,6 +83,10 @@ def mypy_checks(files: list[Path]) -> Iterator[Check]:
         options = [f"--config-file={config}", f"--cache-dir={ROOT / 'build' / 'mypy' / part}"]
         mypy = [sys.executable, "-m", "mypy", "--strict", *options]
         yield f"mypy {part}", partial(run, *mypy, *members, cwd=folder)
+        # The pure wheel may use nothing that these systems lack.
+        for system in ("darwin", "win32") if part == Path("sdk/python") else ():
+            there = [f"--platform={system}", f"--cache-dir={ROOT / 'build' / 'mypy' / system}"]
+            yield f"mypy {part} on {system}", partial(run, *mypy, *there, *members, cwd=folder)
 
 
 def node_checks(files: list[Path]) -> Iterator[Check]:

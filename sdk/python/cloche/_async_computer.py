@@ -1,13 +1,13 @@
 """`Files`, `Process` and `Ports`, to be awaited."""
 
 import contextlib
-import signal as signals
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ._computer import Port, Process, Time
 from ._errors import Error
 from ._options import AnyPath, Data
+from ._platform import SIGKILL
 from ._result import FileEntry, FileStatus, Result
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class AsyncProcess:
     async def wait(self, timeout: Time | None = None) -> Result:
         return await self._use(lambda process: process.wait(timeout))
 
-    async def kill(self, signal: int = signals.SIGKILL) -> None:
+    async def kill(self, signal: int = SIGKILL) -> None:
         await self._use(lambda process: process.kill(signal))
 
     async def resize(self, rows: int, columns: int) -> None:

@@ -1,8 +1,6 @@
 """What makes a session a whole computer: its files, its processes and its ports."""
 
 import contextlib
-import os
-import signal as signals
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -13,6 +11,7 @@ from ._errors import Error
 from ._fields import as_bytes, as_exact_path, built, to_result
 from ._native import StopFlag
 from ._options import AnyPath, Data
+from ._platform import SIGKILL, decode_path, guest_signal
 from ._result import FileEntry, FileStatus, Result
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ stopping: ContextVar[StopFlag | None] = ContextVar("cloche.stopping", default=No
 def command_params(
     command: Command, cwd: AnyPath | None, env: Mapping[str, str] | None
 ) -> dict[str, object]:
-    params: dict[str, object] = {"cwd": cwd and os.fsdecode(as_exact_path(cwd)), "env": env}
+    params: dict[str, object] = {"cwd": cwd and decode_path(as_exact_path(cwd)), "env": env}
     if isinstance(command, str):
         return params | {"command": as_exact_path(command)}
     if isinstance(command, bytes) or not isinstance(command, Sequence) or not command:
@@ -153,9 +152,9 @@ class Process:
         """Wait for its end. After `timeout` the status is "timeout", and the process goes on."""
         return to_result(self._ask("wait", timeout=_seconds(timeout)))
 
-    def kill(self, signal: int = signals.SIGKILL) -> None:
+    def kill(self, signal: int = SIGKILL) -> None:
         """Signal its group. SIGKILL also ends all that it has started."""
-        self._ask("kill", signal=int(signal))
+        self._ask("kill", signal=guest_signal(signal))
 
     def resize(self, rows: int, columns: int) -> None:
         """Change the size of its terminal."""

@@ -1,17 +1,17 @@
 """Arguments as the fields of a request, and the fields of an answer as this package's classes."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from ._errors import Error
 from ._options import AnyPath, Data
+from ._platform import encode_path
 from ._result import Effect, FileChange, GuestError, Pending, Result, Usage
 
 
 def as_exact_path(path: AnyPath) -> bytes:
     try:
-        return os.fsencode(path)
+        return encode_path(path)
     except (TypeError, UnicodeError) as problem:
         raise Error(f"not a path: {problem}") from None
 

@@ -1,12 +1,13 @@
 """Runs the blocking calls of one async session in turn, on threads that all sessions share."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
+
+from ._platform import after_fork
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ class _Threads:
 
     def __init__(self) -> None:
         self._forget()
-        os.register_at_fork(after_in_child=self._forget)
+        after_fork(self._forget)
 
     def _forget(self) -> None:
         self._work: SimpleQueue[Callable[[], None]] = SimpleQueue()

@@ -35,7 +35,8 @@ class McpProcess:
                 start_new_session=True,
             )
         except OSError as problem:
-            raise Error(f"cannot start Cloche ({problem}); name it in CLOCHE_PROGRAM") from None
+            cure = "mcp_tools needs that program, on Linux; name it in CLOCHE_PROGRAM"
+            raise Error(f"cannot start Cloche ({problem}); {cure}") from None
         self._owner = os.getpid()
         self._ids = itertools.count(1)
         self._waiting: dict[int, Future[Any]] = {}

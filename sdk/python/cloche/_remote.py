@@ -11,6 +11,7 @@ from ._errors import Error
 from ._fields import as_bytes, to_pending, to_result
 from ._native import StopFlag
 from ._options import AnyPath, Data, OnOutput, with_flags
+from ._platform import decode_path
 from ._remote_call import Request, ToolSlots
 from ._remote_params import (
     answer_params,
@@ -220,7 +221,7 @@ class RemoteSession:
         entries = self._ask("files.list", path=as_path(path), **self._at_once)
         return [
             FileEntry(
-                os.fsdecode(entry.get("exact_name", entry["name"])), entry["type"], entry["size"]
+                decode_path(entry.get("exact_name", entry["name"])), entry["type"], entry["size"]
             )
             for entry in entries
         ]

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -66,6 +67,8 @@ class Forward:
         self._closed = True
         for each in (self._listener, *self._clients):
             _cut(each)
+        if sys.platform != "linux":  # Elsewhere, only this ends the wait for a connection.
+            self._listener.close()
 
     def _accept(self) -> None:
         with self._listener, contextlib.suppress(OSError):

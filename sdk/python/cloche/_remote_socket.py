@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import socket
 import threading
 from queue import SimpleQueue
 from typing import Any, TypeAlias
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 
 from . import _native
 from ._errors import Error
+from ._platform import keep_alive
 
 try:
     from websockets.exceptions import InvalidStatus, WebSocketException
@@ -25,8 +25,6 @@ Inbox: TypeAlias = SimpleQueue[Message]
 CANCEL = "$/cancelRequest"
 _SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 _CONNECT_SECONDS = 30
-# A server that has vanished is noticed within about a minute.
-_KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 3}
 
 
 def _address(url: str) -> str:
@@ -68,9 +66,7 @@ class Connection:
         self._address = _address(url)
         self._held = contextlib.ExitStack()
         self._socket = _open(self._address, key, self._held)
-        self._socket.socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for option, value in _KEEPALIVE.items():
-            self._socket.socket.setsockopt(socket.IPPROTO_TCP, option, value)
+        keep_alive(self._socket.socket)
         assert self._socket.response is not None
         self._largest = int(self._socket.response.headers.get("Cloche-Max-Request", 2**63))
         self.owner = os.getpid()

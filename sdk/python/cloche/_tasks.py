@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import contextvars
-import os
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from ._greenlets import make_lock, start_loop
+from ._platform import after_fork
 from ._tools import Reply
 
 
@@ -17,7 +17,7 @@ class BackgroundLoop:
 
     def __init__(self) -> None:
         self.forget()
-        os.register_at_fork(after_in_child=self.forget)
+        after_fork(self.forget)
 
     def forget(self) -> None:
         self._lock = make_lock()

@@ -104,7 +104,7 @@ class ClocheSandboxSession(BaseSandboxSession):
         inside = await self._validate_path_access(path, for_write=True)
         as_user = self._prepare_exec_command(shell=False, user=user)
         try:
-            await write(self._session, str(inside), content, *as_user)
+            await write(self._session, inside.as_posix(), content, *as_user)
         except (Error, OSError) as problem:
             raise errors.WorkspaceArchiveWriteError(path=inside, cause=problem) from problem
 

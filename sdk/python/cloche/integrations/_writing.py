@@ -5,9 +5,10 @@ the old file's permissions.
 """
 
 import errno
-import os
+import posixpath
 
 from .._async_session import AsyncSession
+from .._platform import guest_message
 from .._result import Result
 
 #: It starts a script. The programs and their messages are the image's, whatever the session sets.
@@ -17,7 +18,7 @@ _SCRIPT = PLAIN + 'mkdir -p -- "$(dirname -- "$0")/." && exec tee -- "$0" >/dev/
 
 def writer_of(path: str) -> list[str]:
     """The command that writes its input there."""
-    return ["/bin/sh", "-c", _SCRIPT, os.path.join(".", path)]
+    return ["/bin/sh", "-c", _SCRIPT, posixpath.join(".", path)]
 
 
 def check_transfer(done: Result, path: str) -> None:
@@ -25,9 +26,9 @@ def check_transfer(done: Result, path: str) -> None:
     if done.status == "ok":
         return
     said = done.stderr.strip() or done.status
-    codes = (code for code in errno.errorcode if said.endswith(f": {os.strerror(code)}"))
+    codes = (code for code in errno.errorcode if said.endswith(f": {guest_message(code)}"))
     if code := errno.ETIMEDOUT if done.status == "timeout" else next(codes, None):
-        raise OSError(code, os.strerror(code), path)
+        raise OSError(code, guest_message(code), path)
     raise OSError(f"{path}: {said}")
 
 

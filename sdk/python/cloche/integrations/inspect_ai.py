@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import posixpath
 import re
 import uuid
 from collections.abc import Iterator
@@ -235,7 +236,7 @@ class ClocheSandboxEnvironment(SandboxEnvironment):
         """A command's output is text, so the bytes go through a private file."""
         copy = f"/tmp/.cloche-{uuid.uuid4().hex}"
         into_copy = ["/bin/sh", "-Cc", PLAIN + 'umask 077; exec "$@" >"$0"', copy]
-        path = os.path.join(".", file)
+        path = posixpath.join(".", file)
         try:
             command = [*into_copy, *before, "head", "-c", str(count), path]
             check_transfer(await self.session.exec(command), file)

@@ -1,8 +1,11 @@
 """The TypeScript SDK: its own node:test files, and the packed package as a user gets it."""
 
+import json
 import os
 import re
+import shutil
 import subprocess
+import tarfile
 
 import pytest
 from support.cli import CLOCHE, ROOT
@@ -66,13 +69,55 @@ def test_node_suite_on_a_server(name):
         run_suite(name, TEST_URL=server.url, CLOCHE_API_KEY=server.key, **programs)
 
 
+def install(folder, *tarballs):
+    (folder / "package.json").write_text('{"type": "module"}')
+    output_of("npm", "install", "--offline", "--no-audit", "--no-fund", *tarballs, cwd=folder)
+    return folder / "node_modules"
+
+
+def pack(folder, *prefix):
+    return output_of(SDK / "pack.sh", folder, *prefix, cwd=folder).strip()
+
+
+CLIENT = """
+import { run } from "cloche";
+console.log((await run("6 * 7", { url: process.argv[2] })).value);
+await run("1").catch((error) => console.log(error.message));
+Object.defineProperty(process, "platform", { value: "darwin" });
+console.log((await import("./node_modules/cloche/dist/program.js?again")).cureForNoProgram());
+"""
+
+
+def test_without_a_runtime_the_package_is_a_client(tmp_path):
+    modules, node = install(tmp_path, pack(tmp_path)), shutil.which("node")
+    manifest = json.loads((modules / "cloche/package.json").read_text())
+    assert not manifest.keys() & {"os", "cpu"}
+    runtimes = ["cloche-linux-x64", "cloche-linux-arm64"]
+    assert manifest["optionalDependencies"] == dict.fromkeys(runtimes, manifest["version"])
+    (tmp_path / "client.js").write_text(CLIENT)
+    with serving_wasm() as server:
+        variables = {"CLOCHE_API_KEY": server.key, "PATH": str(tmp_path)}
+        printed = output_of(node, "client.js", server.url, cwd=tmp_path, **variables)
+    assert re.match(r"42\n.*install the package cloche-linux-.*\non darwin .* pass `url`", printed)
+    done = subprocess.run([node, modules / ".bin/cloche"], capture_output=True, text=True, env={})
+    assert done.returncode == 125 and "install the package" in done.stderr
+
+
+def test_a_runtime_is_packed_for_its_programs_processor(tmp_path):
+    for folder in "bin", "libexec":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "bin/cloche").write_bytes(b"\x7fELF".ljust(18, b"\0") + b"\xb7\0")
+    with tarfile.open(pack(tmp_path, tmp_path)) as tarball:
+        manifest = json.load(tarball.extractfile("package/package.json"))
+    assert (manifest["name"], manifest["cpu"]) == ("cloche-linux-arm64", ["arm64"])
+
+
 @pytest.mark.slow
 def test_packed_package_works_outside_the_checkout(tmp_path):
-    tarball = output_of(SDK / "pack.sh", ROOT / "build", tmp_path, cwd=tmp_path).strip()
-    (tmp_path / "package.json").write_text('{"type": "module"}')
-    output_of("npm", "install", "--offline", "--no-audit", "--no-fund", tarball, cwd=tmp_path)
-    modules = tmp_path / "node_modules"
-    assert [path.name for path in modules.glob("[!.]*")] == ["cloche"]
+    staging = ["--component", "runtime", "--strip", "--prefix", tmp_path / "prefix"]
+    output_of("cmake", "--install", ROOT / "build", *staging, cwd=tmp_path)
+    modules = install(tmp_path, pack(tmp_path), pack(tmp_path, "prefix"))
+    assert len([*modules.glob("[!.]*")]) == 2
 
     example = re.search(r"```js\n(.*?)```", (modules / "cloche/README.md").read_text(), re.S)[1]
     (tmp_path / "example.js").write_text(example)

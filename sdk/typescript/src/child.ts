@@ -1,28 +1,22 @@
 // A `cloche rpc` process on this machine.
 import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 
 import { ClocheError } from "./errors.js";
+import { cureForNoProgram, findProgram } from "./program.js";
 import type { Receiver, Transport } from "./transport.js";
 
 const MAX_LINE_BYTES = 256 * 2 ** 20;
 const KEPT_STDERR = 2000;
 
-function findProgram(): string {
-  const bundled = fileURLToPath(new URL("../runtime/bin/cloche", import.meta.url));
-  return process.env.CLOCHE_PROGRAM || (existsSync(bundled) ? bundled : "cloche");
-}
-
 /** With `logs`, what it writes to its standard error also goes to ours. */
 export function startChild({ onMessage, onEnd }: Receiver, logs = false): Transport {
   // Detached, so that Ctrl-C is this program's to handle. The server ends when its input does.
-  const child = spawn(findProgram(), ["rpc"], { detached: true });
+  const child = spawn(findProgram() ?? "cloche", ["rpc"], { detached: true });
   let stderr = "";
   child.on("error", (error) => {
-    onEnd(`cannot start Cloche (${error.message}); name its program in CLOCHE_PROGRAM`);
+    onEnd(`cannot start Cloche (${error.message}); ${cureForNoProgram()}`);
   });
   child.on("close", (status, signal) => {
     const how = signal ? `was killed by ${signal}` : `exited with status ${status}`;

@@ -7,7 +7,7 @@ TEST_CACHE := $(or $(CLOCHE_BUILD_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/
 SANITIZED_TESTS := $(addprefix tests/,doors/test_cli.py sessions/test_store.py security/test_mounts.py security/test_http_policy.py)
 
 .PHONY: build data science run setup setup-checks format clean
-.PHONY: wheel data-wheel science-wheel npm-package
+.PHONY: wheel pure-wheel data-wheel science-wheel npm-package test-pure-wheel
 .PHONY: test lint sanitize tsan fuzz soak bench test-heavy science-test
 .PHONY: regrtest data-suites science-suites test262 node-tests mcp-conformance
 
@@ -27,7 +27,11 @@ science: data
 	cmake --build --preset release --parallel $(JOBS)
 
 npm-package: build
-	sdk/typescript/pack.sh build dist
+	rm -rf build/staged-npm
+	cmake --install build --component runtime --strip --prefix build/staged-npm >/dev/null
+	sdk/typescript/pack.sh dist
+	sdk/typescript/pack.sh dist build/staged-npm
+	rm -r build/staged-npm
 
 sdk/typescript/dist/index.js: $(wildcard sdk/typescript/src/* sdk/typescript/*.json) | $(VENV)
 	$(PYTHON) tools/npm_install.py sdk/typescript
@@ -45,11 +49,16 @@ test: setup-checks data
 wheel: $(VENV)
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m build --wheel --no-isolation -Ccmake.define.CLOCHE_WERROR=ON
 
-data-wheel: data
-	$(PYTHON) tools/pack_guest_wheel.py data build dist
+pure-wheel: $(VENV)
+	$(PYTHON) tools/pack_pure_wheel.py dist
 
-science-wheel: science
-	$(PYTHON) tools/pack_guest_wheel.py science build dist
+data-wheel science-wheel: %-wheel: %
+	cmake --install build --component $* --prefix build/staged-$* >/dev/null
+	$(PYTHON) tools/pack_guest_wheels.py $* build/staged-$*/libexec/cloche dist
+	rm -r build/staged-$*
+
+test-pure-wheel: setup-checks data
+	$(PYTHON) -m pytest --timeout=1800 tests/heavy/test_pure_wheel_suites.py
 
 science-test: setup-checks science
 	$(PYTHON) -m pytest tests/science

@@ -45,7 +45,15 @@ endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS service/*.cc doors/*.cc)
 list(FILTER sources EXCLUDE REGEX "/cli/main.cc$")
 cloche_join_by_folder(sources)
-add_library(cloche-doors STATIC ${sources})
+file(GLOB page CONFIGURE_DEPENDS doors/console/page/*)
+list(FILTER page INCLUDE REGEX "\\.(html|css|js|svg)$")
+add_custom_command(
+  OUTPUT console_page.cc
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=console_page.cc "-DFILES=${page}" -P
+          ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+  DEPENDS ${page} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+  VERBATIM)
+add_library(cloche-doors STATIC ${sources} console_page.cc)
 target_link_libraries(cloche-doors PUBLIC cloche)
 target_include_directories(cloche-doors SYSTEM PRIVATE ${CLOCHE_TOML})
 

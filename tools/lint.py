@@ -96,7 +96,9 @@ def node_checks(files: list[Path]) -> Iterator[Check]:
     programs = npm_install.install(NODE_TOOLS)
     options: list[str | Path] = ["--max-warnings=0", "--config", NODE_TOOLS / "eslint.config.js"]
     yield "eslint", partial(run, programs / "eslint", *options, *scripts)
+    # The console's page is JavaScript whose types are in comments.
     sources = [file for file in having(files, *TYPESCRIPT) if not is_test(file)]
+    sources += [file for file in scripts if (file.parent / "types.d.ts").exists()]
     for project in sorted(filter(None, {nearest(file, "tsconfig.json") for file in sources})):
         if package := nearest(project / "tsconfig.json", "package-lock.json"):
             npm_install.install(package)

@@ -29,6 +29,7 @@ Expected<Options> Computers::options_for(const Record& record) const {
   overlay(asked.env, record.env);
   Options options = CLOCHE_TAKE(asked.within(offer_));
   options.timeout = registry_.caps().cell_timeout;
+  options.id = record.id;
   return options;
 }
 

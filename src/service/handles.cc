@@ -8,6 +8,7 @@
 #include "base/spin.h"
 #include "policy/traits.h"
 #include "service/log.h"
+#include "session/history/history.h"
 #include "session/store/store.h"
 
 namespace cloche::service {
@@ -94,7 +95,8 @@ Expected<std::optional<Pending>> Lease::question() const {
 }
 
 Expected<void> Lease::answer(const std::string& id, bool approve) {
-  const Expected<void> given = entry_->answer(id, {.approve = approve, .by = "the MCP client"});
+  const Expected<void> given =
+      entry_->answer(id, {.approve = approve, .by = "the MCP client", .through = "mcp"});
   return given || given.error().kind == ErrorKind::kConflict ? Expected<void>() : given;
 }
 
@@ -176,6 +178,10 @@ Expected<Lease> Handles::open(const std::string& handle, Options options, const 
   CLOCHE_TRY(registry_.add(entry));
   lock.unlock();
   options.id = handle;
+  // A history that code could read or rewrite would be worse than none.
+  if (!options.mounts.empty() && !offer().check_hidden(history::kFolder)) {
+    options.history_size = 0;
+  }
   options.tools = tools_for(options.language, *tools);
   if (setup_.stores_sessions && traits_of(options.tier).saves_memory) {
     options.name = handle;

@@ -91,6 +91,10 @@ Expected<HostedComputer::Running> HostedComputer::running() const {
   return running_;
 }
 
+Expected<std::shared_ptr<Computer>> HostedComputer::computer() const {
+  return CLOCHE_TAKE(running()).computer;
+}
+
 Expected<void> HostedComputer::boot(Record record, const Content* content, const Resumption& how) {
   Options options = CLOCHE_TAKE(computers_.options_for(record));
   // A sandbox has one quota, however many computers it goes through.

@@ -82,6 +82,8 @@ class HostedComputer final : public Hosted {
   Expected<Content> capture(bool memory);
   /// `reason` is for the log. It ends even if its stored copy cannot be removed.
   Expected<void> end(std::string_view reason);
+  /// For a look at its files, which neither resumes it nor counts as a use.
+  Expected<std::shared_ptr<Computer>> computer() const;
   /// The recent ones, oldest first.
   std::deque<Sample> samples();
   /// It does not ask the guest.

@@ -17,6 +17,8 @@ struct Answer {
   std::string reason = {};
   /// Who they are.
   std::string by = {};
+  /// The way by which it has come, for the history.
+  std::string through = {};
 };
 
 /// A call that waits for approval, and the answer that its program has yet to take.

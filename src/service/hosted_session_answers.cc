@@ -2,6 +2,8 @@
 #include <utility>
 
 #include "service/hosted_session.h"
+#include "service/log.h"
+#include "session/history/history.h"
 #include "session/store/store.h"
 
 namespace cloche::service {
@@ -10,6 +12,15 @@ namespace {
 Error no_longer_waits(const std::string& call) {
   return refusal(ErrorKind::kConflict, "the call ", quote(call),
                  " does not wait for an answer; it may have been answered already");
+}
+
+void note_answer(const Options& place, const std::string& call, const Answer& answer) {
+  // The answer stands. The session records it too when it resumes, if only without the name.
+  if (const auto noted = history::record_answer(
+          place, {call, answer.approve, answer.by, answer.through, answer.reason});
+      !noted) {
+    log("fault", {{"error", "cannot record an answer: " + noted.error().message}});
+  }
 }
 
 }  // namespace
@@ -39,7 +50,11 @@ Expected<void> answer_stored(const Options& options, const std::string& name,
   if (!question || question->call.id != call || question->answer) {
     return no_longer_waits(call);
   }
-  return CLOCHE_TAKE(Store::of(options)).decide(name, call, answer.approve, answer.reason);
+  CLOCHE_TRY(CLOCHE_TAKE(Store::of(options)).decide(name, call, answer.approve, answer.reason));
+  Options place = options;
+  place.name = name;
+  note_answer(place, call, answer);
+  return {};
 }
 
 Expected<std::optional<Question>> HostedSession::question() const {
@@ -62,11 +77,13 @@ Expected<void> HostedSession::answer(const std::string& call, const Answer& answ
     return answer_stored(live->options(), live->options().name, call, answer);
   }
   const std::optional<Pending> waiting = live ? live->pending() : std::nullopt;
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (!waiting || waiting->id != call || (answer_ && answer_->first == call)) {
     return no_longer_waits(call);
   }
   answer_ = {call, answer};
+  lock.unlock();
+  note_answer(live->options(), call, answer);
   return {};
 }
 

@@ -187,6 +187,8 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Clock::time_point no_idle_save_before_;
   TypeCheck type_check_;
   history::Writer history_;
+  /// Of the wasm cell that is running, which `usage_` does not have yet.
+  std::atomic<Duration> running_cpu_{};
 
   /// Guards changes to `options_`, and what follows, all of which is read without a turn.
   mutable std::mutex outside_;

@@ -21,12 +21,25 @@ Expected<std::vector<Value>> Session::Core::read_history() const {
 }
 
 Usage Session::Core::usage() const {
-  const std::lock_guard lock(outside_);
-  return usage_;
+  using Millis = std::chrono::duration<double, std::milli>;
+  std::unique_lock lock(outside_);
+  Usage total = usage_;
+  total.cpu_ms += Millis(running_cpu_.load()).count();
+  const std::shared_ptr<computer::SharedSandbox> guest = open_guest_;
+  lock.unlock();
+  if (guest) {
+    // Its processes run between calls too.
+    Usage now;
+    guest->agent().link().fill_usage(now);
+    total.cpu_ms = std::max(total.cpu_ms, Millis(guest->agent().link().cpu_time()).count());
+    total.peak_memory_bytes = std::max(total.peak_memory_bytes, now.peak_memory_bytes);
+  }
+  return total;
 }
 
 void Session::Core::add_usage(const Usage& usage) {
   const std::lock_guard lock(outside_);
+  running_cpu_ = Duration();
   usage_.wall_ms += usage.wall_ms;
   usage_.cpu_ms += usage.cpu_ms;
   usage_.peak_memory_bytes = std::max(usage_.peak_memory_bytes, usage.peak_memory_bytes);

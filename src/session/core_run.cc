@@ -269,7 +269,8 @@ Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call, WatchedC
                .run = *guest_.state().run,
                .recorder = named_.get(),
                .libraries = guest_.state().libraries,
-               .watched = &watched});
+               .watched = &watched,
+               .cpu_so_far = fixed_.is_native ? nullptr : &running_cpu_});
 }
 
 Expected<Result> Session::Core::drive(Call& call, const RunOptions& options) {

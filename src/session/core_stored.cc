@@ -95,6 +95,7 @@ Expected<void> Session::Core::store_as(const std::string& name) {
     return stored;
   }
   is_named_ = true;
+  history_.prepare(options_);
   // Those who were using the agent meanwhile have acknowledged nothing.
   CLOCHE_TRY(named_->is_held() ? open_agent() : Expected<void>());
   return is_shared ? acknowledge() : Expected<void>();

@@ -16,4 +16,7 @@ export default defineConfig(js.configs.recommended, typescript.configs.strict, {
       { argsIgnorePattern: "^_", varsIgnorePattern: "^_", ignoreRestSiblings: true },
     ],
   },
+}, {
+  files: ["**/console/page/*.js"],
+  languageOptions: { globals: globals.browser },
 });

@@ -2,6 +2,7 @@
 import { Connection, type Listeners } from "./connection.js";
 import { ClocheError } from "./errors.js";
 import { type Files, filesOf } from "./files.js";
+import { type HistoryEntry, toHistoryEntry } from "./history.js";
 import { absolutePackage, callParams, commandParams, sessionParams, snakeCased, toResult } from "./params.js";
 import { type Port, type Ports, portsOf } from "./ports.js";
 import { Process } from "./process.js";

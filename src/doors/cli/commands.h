@@ -27,5 +27,6 @@ Subcommand sessions_command();
 /// target is an optional text.
 Subcommand prune_command(const Flag& state_dir);
 Subcommand image_command();
+Subcommand ps_command();
 
 }  // namespace cloche::cli

@@ -59,8 +59,9 @@ void fill_closed_streams() {
 
 Expected<int> dispatch(std::vector<std::string> arguments) {
   const std::vector<Subcommand> commands{
-      run_command(), repl_command(),  exec_command(), sessions_command(), image_command(),
-      mcp_command(), serve_command(), keys_command(), rpc_command(),      doctor_command(),
+      run_command(),   repl_command(), exec_command(),   sessions_command(),
+      image_command(), mcp_command(),  serve_command(),  keys_command(),
+      ps_command(),    rpc_command(),  doctor_command(),
   };
   CLI::App app("Cloche runs code that AI agents write, in a sandbox.", "cloche");
   app.set_version_flag("--version", cat("cloche ", version()));

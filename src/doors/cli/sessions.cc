@@ -8,8 +8,10 @@
 #include "base/exact_text.h"
 #include "base/json.h"
 #include "doors/cli/commands.h"
+#include "doors/cli/history_text.h"
 #include "doors/cli/listing.h"
 #include "policy/traits.h"
+#include "session/history/recorder.h"
 #include "session/store/snapshot.h"
 #include "session/store/store.h"
 
@@ -21,12 +23,13 @@ constexpr std::uint64_t kMostMemory = std::uint64_t{4} << 30;
 constexpr std::uint64_t kMostDisk = std::uint64_t{64} << 30;
 
 struct SessionsFlags {
-  std::optional<std::string> state_dir, tenant, name, file, output, call, reason;
+  std::optional<std::string> state_dir, tenant, name, file, output, call, reason, by;
   bool json = false;
 
   Options options() const {
     return {.memory = kMostMemory,
             .disk = kMostDisk,
+            .name = name.value_or(""),
             .state_dir = state_dir.value_or(""),
             .tenant = tenant.value_or("")};
   }
@@ -108,6 +111,18 @@ Expected<int> show(const SessionsFlags& flags, Store& store) {
   return print(exact_text(fields) + '\n');
 }
 
+Expected<int> show_history(const SessionsFlags& flags, Store& store) {
+  const std::optional<history::Page> page = CLOCHE_TAKE(history::read(flags.options()));
+  if (!page) {
+    CLOCHE_TRY(store.get(*flags.name));
+    return 0;
+  }
+  for (const Value& entry : page->entries) {
+    CLOCHE_TRY(flags.json ? print_json(entry) : print(describe_entry(entry)));
+  }
+  return 0;
+}
+
 Expected<int> export_session(const SessionsFlags& flags, Store& store) {
   const std::string path = flags.output.value_or(flags.file.value_or("-"));
   if (path == "-" && ::isatty(STDOUT_FILENO) != 0) {
@@ -141,7 +156,12 @@ Expected<int> import_session(const SessionsFlags& flags, Store& store) {
 
 Expected<int> remove(const SessionsFlags& flags, Store& store) {
   const QueuedLock lock = CLOCHE_TAKE(store.lock(*flags.name, [] { return true; }));
-  CLOCHE_TRY(store.remove(*flags.name));
+  // First, since that makes room on a full disk. A server's session leaves its history as it ends.
+  const bool had_history = CLOCHE_TAKE(history::remove(flags.options()));
+  if (const Expected<void> removed = store.remove(*flags.name);
+      !removed && !(had_history && !CLOCHE_TAKE(store.find(*flags.name)))) {
+    return removed.error();
+  }
   return 0;
 }
 
@@ -157,6 +177,14 @@ Expected<int> decide(const SessionsFlags& flags, Store& store) {
                 quote(*flags.call), "; see `cloche sessions show`");
   }
   CLOCHE_TRY(store.decide(*flags.name, pending.id, Approve, flags.reason.value_or("")));
+  const std::string user = history::own_user_name();
+  if (const auto noted = history::record_answer(
+          flags.options(), {pending.id, Approve, flags.by ? cat(*flags.by, " (", user, ')') : user,
+                            "cloche sessions", flags.reason.value_or("")});
+      !noted) {
+    say(cat("the answer stands, but the history does not say whose it is: ",
+            noted.error().message));
+  }
   return print(cat(Approve ? "Approved " : "Denied ", describe(pending),
                    ". The call goes on when the session is resumed.\n"));
 }
@@ -170,6 +198,7 @@ Subcommand sessions_command() {
   const Flag json{"--json", "", "Print JSON", &flags->json};
   const Flag call{"--call", "ID", "Answer only if this is the call that waits, as `show` names it",
                   &flags->call};
+  const Flag by{"--by", "NAME", "Who answers, for the history", &flags->by};
   const auto command = [&](const char* verb, const char* summary, std::vector<Flag> own,
                            Expected<int> (*body)(const SessionsFlags&, Store&)) {
     own.push_back(state_dir);
@@ -182,6 +211,9 @@ Subcommand sessions_command() {
                           return fail("give the session's NAME (see --help)");
                         }
                         Store store = CLOCHE_TAKE(Store::of(flags->options()));
+                        if (const auto folder = history::folder_of(flags->options())) {
+                          history::sweep_if_due(*folder);
+                        }
                         return body(*flags, store);
                       }};
   };
@@ -193,6 +225,8 @@ Subcommand sessions_command() {
           {
               command("list", "List the sessions", {json}, list),
               command("show", "Show a session's pending call and its effects", {name, json}, show),
+              command("log", "Print a session's history",
+                      {name, {"--json", "", "Print JSON Lines", &flags->json}}, show_history),
               command(
                   "export", "Write a session and its guest to one file",
                   {name,
@@ -203,13 +237,16 @@ Subcommand sessions_command() {
                   "import", "Store an export or a snapshot under a name",
                   {name, {"file", "FILE", "What to read, or - for standard input", &flags->file}},
                   import_session),
-              command("remove", "Delete a session", {name}, remove),
-              command("approve", "Say yes to the call at which a session paused", {name, call},
-                      decide<true>),
+              command("remove", "Delete a session and its history", {name}, remove),
+              command(
+                  "approve", "Say yes to the call at which a session paused",
+                  {name, call, by, {"--reason", "TEXT", "Why, for the history", &flags->reason}},
+                  decide<true>),
               command(
                   "deny", "Say no to it",
                   {name,
                    call,
+                   by,
                    {"--reason", "TEXT", "Why; the code gets it in its ToolError", &flags->reason}},
                   decide<false>),
               prune_command(state_dir),

@@ -9,9 +9,11 @@
 #include "base/contained.h"
 #include "base/json.h"
 #include "cloche/session.h"
+#include "doors/console/console.h"
 #include "doors/rpc/remote.h"
 #include "doors/server/visitor.h"
 #include "http/status.h"
+#include "service/history_keeper.h"
 #include "service/log.h"
 
 namespace cloche::server {
@@ -106,9 +108,15 @@ class Server {
     for (const std::string_view own : {"/health", "/metrics", "/mcp", "/rpc"}) {
       trace.route = path == own ? own : trace.route;
     }
+    const bool is_console = console::is_for_api(request);
     if (path == "/health") {
       exchange.respond(http::json_response(200, Value::Map{{"status", "ok"}}));
-    } else if (const std::optional<http::Refusal> why = visitor.access.check(request)) {
+    } else if (console::is_for_page(request)) {
+      trace.route = "/console";
+      exchange.respond(CLOCHE_TAKE(console::page_for(request)));
+    } else if (const std::optional<http::Refusal> why =
+                   is_console ? console::with_own_origin(visitor.access, request).check(request)
+                              : visitor.access.check(request)) {
       HttpResponse response =
           http::json_response(why->status, http::error_object(why->status, why->reason));
       response.headers.insert(response.headers.end(), why->headers.begin(), why->headers.end());
@@ -119,6 +127,8 @@ class Server {
       exchange.respond({.status = 200,
                         .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
                         .body = telemetry_.report(tenant.registry(), tenant.computers())});
+    } else if (is_console) {
+      return console::answer(tenants_of(visitor), exchange, trace);
     } else if (path == "/mcp") {
       doors.endpoint.handle(exchange);
     } else if (path == "/rpc") {
@@ -127,6 +137,16 @@ class Server {
       exchange.respond(CLOCHE_TAKE(doors.control.answer(exchange, trace)));
     }
     return {};
+  }
+
+  /// The operator's key looks after all.
+  console::Tenants tenants_of(const Visitor& visitor) const {
+    console::Tenants tenants;
+    for (const Tenants::Doors& doors :
+         visitor.doors == tenants_.of_operator() ? tenants_.all() : std::vector{visitor.doors}) {
+      tenants.emplace_back(doors, doors->tenant.get());
+    }
+    return tenants;
   }
 
   const Setup& setup_;
@@ -153,6 +173,7 @@ Expected<void> run_server(const Setup& setup, mcp::Catalog& catalog, http::Liste
   {
     const std::unique_ptr<Tenants> tenants = CLOCHE_TAKE(Tenants::open(setup, catalog));
     CLOCHE_TRY(try_default(setup));
+    const std::jthread keeper = CLOCHE_TAKE(service::keep_histories(setup.offer));
     Server server(setup, *tenants);
     log("listening",
         {{"url", listener.url()}, {"version", version()}, {"tier", name_of(options.tier)}});

@@ -246,6 +246,9 @@ void Call::check_limits() {
   bool interrupted = parts_.inbox->interrupt_requested();
   if (now >= next_poll_) {
     next_poll_ = now + kPollInterval;
+    if (parts_.cpu_so_far != nullptr) {
+      *parts_.cpu_so_far = sandbox_.cpu_time() - cpu_at_start_;
+    }
     interrupted = interrupted || (parts_.call.should_interrupt && parts_.call.should_interrupt());
   }
   if (interrupted && !end_.answer) {

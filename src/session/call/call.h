@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -64,6 +65,8 @@ class Call {
     /// The guest's, for the results of tools.
     Libraries libraries = {};
     WatchedCall* watched = nullptr;
+    /// Gets the CPU time of this stretch so far, every 20 ms or so.
+    std::atomic<Duration>* cpu_so_far = nullptr;
   };
 
   explicit Call(Parts parts);

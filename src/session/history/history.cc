@@ -86,16 +86,25 @@ class Joiner {
     }
   }
 
-  /// An answer is recorded when it is given, and again when `resume` takes it. False for the
-  /// second.
+  /// An answer is recorded when it is given, and again when `resume` takes it. A program that polls
+  /// may be the first to write. False for one that an entry tells of already.
   bool complete_answer(Value& answer) {
-    for (auto earlier = entries_.rbegin();
-         earlier != entries_.rend() && (*earlier)["kind"].text() == "approval"; ++earlier) {
-      if (!answer["call"].is_null() && (*earlier)["call"] == answer["call"] &&
-          (*earlier)["approved"] == answer["approved"] &&
-          (answer["by"].is_null() || (*earlier)["by"] == answer["by"])) {
+    const std::string call(answer["call"].text());
+    if (const auto found = answers_.find(call); found != answers_.end()) {
+      Value& earlier = entries_[found->second];
+      if (earlier["approved"] == answer["approved"] && earlier["by"].is_null()) {
+        for (const char* key : {"by", "through", "reason"}) {
+          set_field(*earlier.get<Value::Map>(), key, answer[key]);
+        }
         return false;
       }
+      if (earlier["approved"] == answer["approved"] &&
+          (answer["by"].is_null() || answer["by"].text().starts_with(earlier["by"].text()))) {
+        return false;
+      }
+    }
+    if (!call.empty()) {
+      answers_[call] = entries_.size();
     }
     // Whoever answers from outside does not know the session's secrets, and so writes no arguments.
     if (answer["tool"].is_null() && pending_["id"] == answer["call"]) {
@@ -110,6 +119,7 @@ class Joiner {
 
   std::vector<Value> entries_;
   std::map<std::int64_t, std::size_t> open_;
+  std::map<std::string, std::size_t> answers_;
   Value pending_;
 };
 
@@ -191,12 +201,12 @@ std::string own_user_name() {
   return found != nullptr ? to_valid_utf8(entry.pw_name) : cat("user ", ::geteuid());
 }
 
-Expected<void> remove(const Options& options) {
+Expected<bool> remove(const Options& options) {
   const std::string path = CLOCHE_TAKE(path_of(options));
-  CLOCHE_TRY(
-      or_errno(::unlink(path.c_str()) == 0 || errno == ENOENT, "cannot remove ", quote(path)));
+  const bool was_there = ::unlink(path.c_str()) == 0;
+  CLOCHE_TRY(or_errno(was_there || errno == ENOENT, "cannot remove ", quote(path)));
   ::unlink(cat(CLOCHE_TAKE(folder_of(options)), '/', sha256(options.name)).c_str());
-  return {};
+  return was_there;
 }
 
 }  // namespace cloche::history

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -60,7 +61,8 @@ Expected<void> record_answer(const Options& options, const Answer& answer);
 /// The name of the user that this process runs as.
 std::string own_user_name();
 
-Expected<void> remove(const Options& options);
+/// False if there was none.
+Expected<bool> remove(const Options& options);
 
 struct Summary {
   std::string path;
@@ -71,12 +73,15 @@ struct Summary {
   std::uint64_t size = 0;
 };
 /// The `most` histories of a folder that were written last, the latest first.
-std::vector<Summary> list(const std::string& folder, std::size_t most = SIZE_MAX);
+std::vector<Summary> list(const std::string& folder, std::size_t most = SIZE_MAX,
+                          const std::function<bool(const Summary&)>& is_wanted = nullptr);
 
 /// Deletes what is over its retention, and then the histories of a server's sessions that were
 /// written longest ago, until the rest fit. Those are also kept no longer than `retention`.
 void sweep(const std::string& folder, std::optional<Duration> retention = {});
-/// The same for the folders of all tenants.
+/// The same, unless it has been done within the last minute.
+void sweep_if_due(const std::string& folder);
+/// `sweep` for the folders of all tenants.
 void sweep_all(const std::string& state_dir, std::optional<Duration> retention = {});
 /// Counts what has been written to a folder, and sweeps it when that or the time calls for it.
 void note_growth(const std::string& folder, std::uint64_t bytes, const Bounds& bounds);

@@ -36,6 +36,11 @@ Millis time_of_change(const struct stat& status) {
   return status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
 }
 
+Millis last_sweep_of(const std::string& folder) {
+  struct stat status{};
+  return ::stat(cat(folder, kStamp).c_str(), &status) == 0 ? time_of_change(status) : 0;
+}
+
 bool is_history(std::string_view path) { return is_hex(path.substr(path.rfind('/') + 1), 64); }
 
 /// Names whose history has gone, copies that a killed process has left, and damaged files.
@@ -58,7 +63,8 @@ void remove_leftovers(const std::string& folder, Millis longest_retention) {
 
 }  // namespace
 
-std::vector<Summary> list(const std::string& folder, std::size_t most) {
+std::vector<Summary> list(const std::string& folder, std::size_t most,
+                          const std::function<bool(const Summary&)>& is_wanted) {
   std::vector<Summary> all;
   for (std::string& path : paths_in(folder)) {
     if (struct stat status{};
@@ -78,7 +84,9 @@ std::vector<Summary> list(const std::string& folder, std::size_t most) {
             contents ? parse_json(contents->head.subject) : contents.error()) {
       each->subject = *std::move(subject);
       each->head = contents->head;
-      latest.push_back(std::move(*each));
+      if (!is_wanted || is_wanted(*each)) {
+        latest.push_back(std::move(*each));
+      }
     }
   }
   return latest;
@@ -113,6 +121,12 @@ void sweep(const std::string& folder, std::optional<Duration> retention) {
   remove_leftovers(folder, in_millis(retention.value_or(Options().history_retention)));
 }
 
+void sweep_if_due(const std::string& folder) {
+  if (last_sweep_of(folder) + kHourInMillis / 60 <= now_in_millis()) {
+    sweep(folder);
+  }
+}
+
 void sweep_all(const std::string& state_dir, std::optional<Duration> retention) {
   const Expected<std::string> own = state_folder(state_dir, kFolder);
   if (!own) {
@@ -133,10 +147,9 @@ void note_growth(const std::string& folder, std::uint64_t bytes, const Bounds& b
   bool is_due = own.bytes >= bounds.size / 2;
   if (const Millis between = std::min(kHourInMillis, bounds.retention);
       !is_due && now >= own.next_look) {
-    struct stat status{};
-    is_due = ::stat(cat(folder, kStamp).c_str(), &status) != 0 ||
-             time_of_change(status) + between <= now;
-    own.next_look = (is_due ? now : time_of_change(status)) + between;
+    const Millis last = last_sweep_of(folder);
+    is_due = last + between <= now;
+    own.next_look = (is_due ? now : last) + between;
   }
   if (is_due) {
     own.bytes = 0;

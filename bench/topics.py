@@ -31,6 +31,7 @@ TOPICS = [
     "computer",
     "vm",
     "serve",
+    "tenants",
 ]
 #: Enough to install a topic's peers or build its image, too.
 PATIENCE = 20 * 60

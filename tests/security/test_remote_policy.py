@@ -89,7 +89,6 @@ WIDER = [
     {"allow_hosts": ["127.0.0.1"]},
     {"secrets": {"TOKEN": {"value": "x", "hosts": ["example.invalid"]}}},
     {"packages": ["OTHER/other-1.0-py3-none-any.whl"]},
-    {"name": "stored"},
     {"state_dir": "OTHER"},
 ]
 

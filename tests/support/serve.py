@@ -76,7 +76,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(*flags, key=KEY, env=None):
+def serving(*flags, key=KEY, env=None, port=0):
     """Yields a `Server`, with a state folder of its own unless `flags` name one.
 
     With `key=None` the server makes its key. `env` is added to its environment.
@@ -87,7 +87,7 @@ def serving(*flags, key=KEY, env=None):
         with (
             log_file.open("wb") as log,
             subprocess.Popen(
-                [*command, "--listen", "127.0.0.1:0"],
+                [*command, "--listen", f"127.0.0.1:{port}"],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -50,13 +50,13 @@ class AsyncSession:
     Async tools and `on_output` run on the caller's loop.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, keep: bool = False, **options: Unpack[Options]) -> None:
         take_tools(options)
         self._lane = Lane()
         self._sighting = sighting = Sighting()
 
         def open_session() -> Session:
-            opened = Session(**options)
+            opened = Session(keep=keep, **options)
             sighting.saw(opened.pending)
             return opened
 
@@ -72,9 +72,29 @@ class AsyncSession:
         return session
 
     @classmethod
-    async def restore(cls, snapshot: Data, **options: Unpack[Options]) -> Self:
+    async def restore(
+        cls, snapshot: Data, *, keep: bool = False, **options: Unpack[Options]
+    ) -> Self:
         """Open a snapshot. It carries no authority: grant tools, mounts and hosts again."""
-        return cls._adopt(await asyncio.to_thread(Session.restore, snapshot, **options))
+        return cls._adopt(await asyncio.to_thread(Session.restore, snapshot, keep=keep, **options))
+
+    @classmethod
+    async def connect(cls, id: str, **options: Unpack[Options]) -> Self:
+        """As `Session.connect`."""
+        return cls._adopt(await asyncio.to_thread(Session.connect, id, **options))
+
+    @property
+    def id(self) -> str:
+        """What `connect` takes."""
+        return self._opening.result().id
+
+    async def keep(self, name: str | None = None) -> str:
+        """As `Session.keep`."""
+        return await self._use(lambda session: session.keep(name))
+
+    async def detach(self, name: str | None = None) -> str:
+        """As `Session.detach`."""
+        return await self._use(lambda session: session.detach(name))
 
     async def __aenter__(self) -> Self:
         await self._use(lambda _: None)
@@ -83,12 +103,12 @@ class AsyncSession:
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def close(self) -> None:
-        """Interrupt a running call and end the session. Later calls are errors."""
+    async def close(self, *, remove: bool = False) -> None:
+        """As `Session.close`."""
 
         def close() -> None:
             if self._opening.exception() is None:
-                self._opening.result().close()
+                self._opening.result().close(remove=remove)
 
         # A lane of its own, since it must not wait behind the call that it is to interrupt.
         await asyncio.shield(asyncio.wrap_future(Lane().submit(close)))

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _remote_computer
@@ -13,6 +13,7 @@ from ._native import StopFlag
 from ._options import AnyPath, Data, OnOutput, with_flags
 from ._platform import decode_path
 from ._remote_call import Request, ToolSlots
+from ._remote_line import Address, Line
 from ._remote_params import (
     answer_params,
     as_path,
@@ -20,10 +21,9 @@ from ._remote_params import (
     code_params,
     session_params,
 )
-from ._remote_socket import Connection, Message
+from ._remote_socket import Message
 from ._result import Completions, FileEntry, Pending, Result
 from ._sighting import Sighting
-from ._tables import libraries
 from ._tools import Dispatcher
 
 # What a server allows unless a session asks for fewer.
@@ -34,48 +34,40 @@ def _slots_for(params: Message) -> ToolSlots:
     return ToolSlots(params["options"].get("max_calls_in_flight", _MAX_CALLS_IN_FLIGHT))
 
 
-def _abandon(connection: Connection, number: int, token: object) -> None:
-    """Closes a session without waiting."""
-    if os.getpid() == connection.owner:
-        connection.send(method="close", params={"session": number})
-        connection.release(token)
-
-
-def _start(
-    connection: Connection, method: str, params: Message, slots: ToolSlots
-) -> "RemoteSession":
-    request = Request(connection, method, params)
-    try:
-        session = RemoteSession(connection, request.wait(), slots)
-    except BaseException:
-        if request.result:  # Ctrl-C came too late to stop it.
-            _abandon(connection, request.result["session"], None)
-        raise
-    if method != "open":
-        session.refresh_pending()
-        session.pending()  # A handle has seen the call that it opens at.
-    return session
+def _keeping(keep: bool) -> Message:
+    # An older server knows no such parameter.
+    return {"keep": True} if keep else {}
 
 
 class RemoteSession:
-    def __init__(self, connection: Connection, opened: Message, slots: ToolSlots) -> None:
-        number = opened["session"]
-        self._connection, self._number, self._slots = connection, number, slots
+    def __init__(self, line: Line, opened: Message, slots: ToolSlots) -> None:
+        self._line, self._slots = line, slots
         # An older server knows no such parameter, and says nothing of it.
         self._at_once = {"at_once": True} if opened.get("side_by_side") else {}
         self._forwards: dict[int, _remote_computer.Forward] = {}
         self._pending: Pending | None = None
         self._sighting = Sighting()
-        self._token = connection.hold()
-        self._finalizer = weakref.finalize(self, _abandon, connection, number, self._token)
+        self._finalizer = weakref.finalize(self, line.abandon)
 
-    def _with_session(self, params: Message) -> Message:
+    @property
+    def id(self) -> str:
+        if self._line.id is None:
+            raise Error("this server is of an earlier release, whose sessions have no ids")
+        return self._line.id
+
+    def _open_line(self) -> Line:
         if not self._finalizer.alive:
             raise Error("the session is closed")
-        return {**params, "session": self._number}
+        return self._line
 
     def _ask(self, method: str, **params: object) -> Any:
-        return Request(self._connection, method, self._with_session(params)).wait()
+        return self._open_line().ask(method, params)
+
+    def look(self) -> "RemoteSession":
+        """A handle has seen the call that it opens at."""
+        self.refresh_pending()
+        self.pending()
+        return self
 
     def _call(
         self,
@@ -86,18 +78,24 @@ class RemoteSession:
         dispatcher: Dispatcher | None,
         stop: StopFlag | None,
     ) -> Result:
-        params = self._with_session(params | call_params(limits, on_output))
+        line, params = self._open_line(), params | call_params(limits, on_output)
         self._sighting.starts_code()
-        request = Request(self._connection, method, params, on_output, dispatcher, self._slots)
+        requests: list[Request] = []
         try:
-            result = to_result(request.wait(stop))
+            listeners = on_output, dispatcher, self._slots
+            result = to_result(line.ask(method, params, stop, listeners, requests.append))
             self._sighting.saw(result.pending)
             return result
         finally:
-            if request.result and request.result["status"] != "interrupted":
-                self._pending = to_pending(request.result["pending"])
-            elif request.result and self._pending:
-                # It may have been stopped before it could take the session out of its pause.
+            answer = requests and requests[-1].result
+            # A call may have been stopped before it could take the session out of its pause, and
+            # one whose answer was lost may have paused it.
+            is_unsure = (answer and self._pending) or (
+                len(requests) > 1 and not line.connection.has_ended
+            )
+            if answer and answer["status"] != "interrupted":
+                self._pending = to_pending(answer["pending"])
+            elif is_unsure:
                 with contextlib.suppress(Error):
                     self.refresh_pending()
 
@@ -128,7 +126,7 @@ class RemoteSession:
 
     def interrupt(self) -> None:
         if self._finalizer.alive:
-            self._connection.send(method="interrupt", params={"session": self._number})
+            self._line.tell("interrupt", {})
 
     def interrupt_cell(self) -> None:
         """There is nothing to do: the call's stop flag cancels its own request."""
@@ -141,15 +139,14 @@ class RemoteSession:
         on_output: OnOutput | None,
         stop: StopFlag | None,
     ) -> Result:
-        params = self._with_session({**command, "stdin": stdin} | call_params(limits, on_output))
-        return to_result(Request(self._connection, "exec", params, on_output).wait(stop))
+        params = {**command, "stdin": stdin} | call_params(limits, on_output)
+        return to_result(self._open_line().ask("exec", params, stop, (on_output, None, None)))
 
     def ask(self, method: str, params: Mapping[str, Any], stop: StopFlag | None) -> Any:
         """As the native module's. What concerns this machine's files and ports is done here."""
 
         def ask(name: str, /, **fields: object) -> Any:
-            request = Request(self._connection, name, self._with_session(fields))
-            return request.wait(None if name == "stream.release" else stop)
+            return self._open_line().ask(name, fields, None if name == "stream.release" else stop)
 
         match method:
             case "files.upload":
@@ -164,7 +161,7 @@ class RemoteSession:
                 return None
             case "process.release":
                 # A finalizer asks for it, and must not wait.
-                return self._connection.send(method=method, params=self._with_session({**params}))
+                return self._open_line().tell(method, {**params})
         return ask(method, **params)
 
     def _forward(self, port: int, host_port: int) -> Message:
@@ -191,9 +188,10 @@ class RemoteSession:
         return bytes(self._ask("snapshot", **({"portable": True} if portable else {})))
 
     def fork(self) -> "RemoteSession":
-        return _start(
-            self._connection, "fork", self._with_session({}), ToolSlots(self._slots.limit)
-        )
+        line, slots = self._open_line(), ToolSlots(self._slots.limit)
+        twin = _adopt(line.address, lambda note: line.ask("fork", {}, on_request=note), slots)
+        twin._line.tools = line.tools
+        return twin.look()
 
     def sleep(self) -> None:
         self._ask("sleep")
@@ -206,7 +204,9 @@ class RemoteSession:
         return Completions(found["matches"], found["start"], found["end"])
 
     def set_tools(self, tools: Iterable[object]) -> None:
-        self._ask("set_tools", **session_params({"tools": tools})["options"])
+        described = session_params({"tools": tools})["options"]["tools"]
+        self._ask("set_tools", tools=described)
+        self._line.tools = described
 
     def install(self, specs: Iterable[AnyPath]) -> None:
         self._ask("install", packages=[as_path(spec) for spec in specs])
@@ -229,16 +229,52 @@ class RemoteSession:
     def remove_file(self, path: AnyPath) -> None:
         self._ask("files.remove", path=as_path(path), **self._at_once)
 
-    def close(self) -> None:
+    def keep(self, name: str | None) -> str:
+        """Returns its id."""
+        self._ask("keep", name=name)
+        self._line.is_kept = True
+        return self.id
+
+    def detach(self, name: str | None) -> str:
+        self._ask("detach", name=name)
+        self._close_forwards()
+        if self._finalizer.detach():
+            self._line.release()
+        return self.id
+
+    def _close_forwards(self) -> None:
         while self._forwards:
             self._forwards.popitem()[1].close()
+
+    def close(self, remove: bool = False) -> None:
+        self._close_forwards()
         if self._finalizer.detach():
             try:
-                # If the connection has ended, so has the session.
-                with contextlib.suppress(Error):
-                    Request(self._connection, "close", {"session": self._number}).wait()
+                self._line.ask("close", {"remove": True} if remove else {})
+            except Error:
+                # If the connection has ended, so has the session, or else it is stored.
+                if remove:
+                    raise
             finally:
-                self._connection.release(self._token)
+                self._line.release()
+
+
+def _adopt(
+    address: Address,
+    ask: Callable[[Callable[[Request], object]], Message],
+    slots: ToolSlots,
+    is_own: bool = True,
+) -> RemoteSession:
+    """`ask` opens the session, and shows its argument each request that it makes."""
+    requests: list[Request] = []
+    try:
+        opened = ask(requests.append)
+        line = Line(address, requests[-1].connection, opened, is_own=is_own)
+        return RemoteSession(line, opened, slots)
+    except BaseException:
+        if requests and (late := requests[-1].result):  # Ctrl-C came too late to stop it.
+            Line(address, requests[-1].connection, late, is_own=is_own).abandon()
+        raise
 
 
 class Server:
@@ -250,28 +286,33 @@ class Server:
             raise Error(f"url: expected text, not {type(url).__name__}")
         if not (isinstance(key, str) and key and key.isascii() and key.isprintable()):
             raise Error("api_key: give the server's key, here or in CLOCHE_API_KEY, as ASCII text")
-        self._url, self._key = url, key
+        self._address = Address(url, key)
 
-    @contextlib.contextmanager
-    def _connected(self) -> Iterator[Connection]:
-        connection = Connection(self._url, self._key)
-        token = connection.hold()
-        try:
-            # An older server ignores this.
-            connection.send(method="accept", params={"libraries": libraries()})
-            yield connection
-        finally:
-            connection.release(token)
+    def _start(self, method: str, params: Message, **wanted: str) -> RemoteSession:
+        if isinstance(name := params["options"].get("name"), str) and name:
+            wanted["name"] = name
+        with self._address.connected(**wanted) as connection:
 
-    def open(self, options: Mapping[str, object]) -> RemoteSession:
-        params = session_params(options)
-        with self._connected() as connection:
-            return _start(connection, "open", params, _slots_for(params))
+            def ask(note: Callable[[Request], object]) -> Any:
+                note(request := Request(connection, method, params))
+                return request.wait()
 
-    def restore(self, snapshot: Data, options: Mapping[str, object]) -> RemoteSession:
-        params = session_params(options) | {"snapshot": as_bytes(snapshot)}
-        with self._connected() as connection:
-            return _start(connection, "restore", params, _slots_for(params))
+            session = _adopt(self._address, ask, _slots_for(params), is_own=method != "connect")
+        session._line.tools = params["options"].get("tools", [])
+        return session
+
+    def open(self, options: Mapping[str, object], keep: bool = False) -> RemoteSession:
+        session = self._start("open", session_params(options) | _keeping(keep))
+        return session.look() if options.get("name") else session
+
+    def restore(
+        self, snapshot: Data, options: Mapping[str, object], keep: bool = False
+    ) -> RemoteSession:
+        params = session_params(options) | _keeping(keep) | {"snapshot": as_bytes(snapshot)}
+        return self._start("restore", params).look()
+
+    def connect(self, id: str, options: Mapping[str, object]) -> RemoteSession:
+        return self._start("connect", session_params(options) | {"id": id}, session=id).look()
 
     def run(
         self,
@@ -285,7 +326,7 @@ class Server:
     ) -> Result:
         params = code_params(code, inputs) | session_params(options)
         params |= call_params(with_flags({}, type_check=type_check), on_output)
-        with self._connected() as connection:
+        with self._address.connected() as connection:
             slots = _slots_for(params)
             request = Request(connection, "run_once", params, on_output, dispatcher, slots)
             return to_result(request.wait(stop))

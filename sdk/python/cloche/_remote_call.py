@@ -152,9 +152,18 @@ class Request:
         self._number, self._inbox = connection.request(method, params)
 
     @property
+    def connection(self) -> Connection:
+        return self._connection
+
+    @property
     def result(self) -> Any:
         """None unless the request has succeeded."""
         return self._response and self._response.get("result")
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether the connection ended before the server's answer came."""
+        return bool(self._response and self._response.get("is_lost"))
 
     def wait(self, stop: StopFlag | None = None) -> Any:
         """An exception of `on_output` or of a signal stops the request, and is then raised."""

@@ -2,11 +2,13 @@
 
 import contextlib
 import itertools
+import json
 import os
 import threading
+import time
 from queue import SimpleQueue
 from typing import Any, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from . import _native
 from ._errors import Error
@@ -25,6 +27,11 @@ Inbox: TypeAlias = SimpleQueue[Message]
 CANCEL = "$/cancelRequest"
 _SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 _CONNECT_SECONDS = 30
+_PASSING_STATUSES = (429, 502, 503, 504)
+
+
+class UnreachableError(Error):
+    """No connection could be made, for a reason that may pass."""
 
 
 def _address(url: str) -> str:
@@ -36,10 +43,16 @@ def _address(url: str) -> str:
     raise Error("url: expected http://HOST:PORT or https://HOST, with the key in `api_key`")
 
 
-def _open(address: str, key: str, held: contextlib.ExitStack) -> ClientConnection:
+def _reason_in(refusal: InvalidStatus) -> str:
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        return f": {json.loads(refusal.response.body)['message']}"
+    return ""
+
+
+def _open(address: str, query: str, key: str, held: contextlib.ExitStack) -> ClientConnection:
     try:
         opening = connect(
-            address,
+            f"{address}?{query}" if query else address,
             additional_headers={"Authorization": f"Bearer {key}"},
             compression=None,
             proxy=None,
@@ -51,9 +64,12 @@ def _open(address: str, key: str, held: contextlib.ExitStack) -> ClientConnectio
     except InvalidStatus as refusal:
         status = refusal.response.status_code
         cure = "; check `api_key` or CLOCHE_API_KEY" if status == 401 else ""
-        raise Error(f"{address} refused the connection with status {status}{cure}") from None
+        kind = UnreachableError if status in _PASSING_STATUSES else Error
+        raise kind(
+            f"{address} refused the connection with status {status}{cure or _reason_in(refusal)}"
+        ) from None
     except (OSError, WebSocketException) as problem:
-        raise Error(f"cannot connect to {address}: {problem}") from None
+        raise UnreachableError(f"cannot connect to {address}: {problem}") from None
 
 
 class Connection:
@@ -62,10 +78,11 @@ class Connection:
     It ends once all who `hold` it have let go, and every request has its response.
     """
 
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, url: str, key: str, **wanted: str) -> None:
+        """`wanted` tells one of several replicas which session the connection is for."""
         self._address = _address(url)
         self._held = contextlib.ExitStack()
-        self._socket = _open(self._address, key, self._held)
+        self._socket = _open(self._address, urlencode(wanted, errors="replace"), key, self._held)
         keep_alive(self._socket.socket)
         assert self._socket.response is not None
         self._largest = int(self._socket.response.headers.get("Cloche-Max-Request", 2**63))
@@ -74,11 +91,20 @@ class Connection:
         self._inboxes: dict[int, Inbox] = {}
         self._holders: set[object] = set()
         self._failure: str | None = None
+        self._last_heard = time.monotonic()
         # A thread does the sending, so that Ctrl-C cannot cut a message short. No lock is taken on
         # the way there, so that a finalizer may send too. None asks whether the end has come.
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         for work in self._read, self._write:
             threading.Thread(target=work, name="cloche-remote", daemon=True).start()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._failure is not None
+
+    @property
+    def quiet_seconds(self) -> float:
+        return time.monotonic() - self._last_heard
 
     def hold(self) -> object:
         """A token for `release`."""
@@ -132,11 +158,12 @@ class Connection:
                 self._route(_native.decode_message(self._socket.recv(decode=False)))
         except Exception as problem:
             self._failure = (
-                f"the connection to {self._address} has ended, and its sessions are gone: {problem}"
+                f"the connection to {self._address} has ended, and its sessions are gone unless "
+                f"they are kept: {problem}"
             )
         self._outbox.put(None)
         for number in list(self._inboxes):
-            self._deliver({"id": number, "error": {"message": self._failure}})
+            self._deliver({"id": number, "error": {"message": self._failure}, "is_lost": True})
 
     def _deliver(self, response: Message) -> None:
         if inbox := self._inboxes.get(response["id"]):
@@ -146,6 +173,7 @@ class Connection:
             self._outbox.put(None)
 
     def _route(self, message: Message) -> None:
+        self._last_heard = time.monotonic()
         if "method" not in message:
             if message["id"] is None:
                 raise Error(message["error"]["message"])

@@ -9,6 +9,7 @@ from . import _native
 from ._computer import Command, Files, Ports, Process, as_data, command_params, stopping
 from ._errors import Error
 from ._greenlets import cooperative
+from ._keeping import LocalKeeping, checked_name, new_id
 from ._options import AnyPath, Data, Limits, OnOutput, Options, Tools, with_flags
 from ._reentry import Within, refuse_reentry
 from ._result import Completions, Pending, Result
@@ -31,6 +32,16 @@ def _take_server(options: Options) -> "Server | None":
     from ._remote import Server
 
     return Server(url, api_key)
+
+
+def _host_for(options: Options, keep: bool) -> "Server | None":
+    """`_take_server`. On this machine, a session that is to be kept gets a name."""
+    server = _take_server(options)
+    if keep is not False:
+        with_flags({}, keep=keep)
+        if server is None and not options.get("name"):
+            options["name"] = new_id()
+    return server
 
 
 def take_tools(options: Options) -> tuple[Tool, ...]:
@@ -85,30 +96,79 @@ class Session:
     tiers, commands, files and ports wait neither for a cell nor for each other.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, keep: bool = False, **options: Unpack[Options]) -> None:
+        """With `keep` or a `name`, it is stored from the start, and outlasts any crash."""
         self._tools = take_tools(options)
-        self._native: Handle = (_take_server(options) or _native).open(options)
-        self._store_at_exit(options)
+        server = _host_for(options, keep)
+        self._begin(server.open(options, keep) if server else _native.open(options), options)
 
-    def _store_at_exit(self, options: Options) -> None:
+    def _begin(self, native: Handle, options: Options) -> None:
+        self._native = native
+        self._keeping = LocalKeeping(options)
+        if options.get("name"):
+            self._store_at_exit()
+
+    def _store_at_exit(self) -> None:
         """A named native session stores its variables as it closes, which an exit need not do."""
-        if options.get("name") and self._native.is_side_by_side():
+        if isinstance(self._native, _native.Session) and self._native.is_side_by_side():
             weakref.finalize(self, self._native.close)
 
     @classmethod
-    def _adopt(cls, native: Handle, tools: tuple[Tool, ...]) -> Self:
+    def _adopt(cls, native: Handle, tools: tuple[Tool, ...], options: Options) -> Self:
         session = cls.__new__(cls)
-        session._native, session._tools = native, tools
+        session._tools = tools
+        session._begin(native, options)
         return session
 
     @classmethod
-    def restore(cls, snapshot: Data, **options: Unpack[Options]) -> Self:
+    def restore(cls, snapshot: Data, *, keep: bool = False, **options: Unpack[Options]) -> Self:
         """Open a snapshot. It carries no authority: grant tools, mounts and hosts again."""
         tools = take_tools(options)
-        host = _take_server(options) or _native
-        session = cls._adopt(host.restore(snapshot, options), tools)
-        session._store_at_exit(options)
-        return session
+        if server := _host_for(options, keep):
+            return cls._adopt(server.restore(snapshot, options, keep), tools, options)
+        return cls._adopt(_native.restore(snapshot, options), tools, options)
+
+    @classmethod
+    def connect(cls, id: str, **options: Unpack[Options]) -> Self:
+        """Open a session that exists, by its `id` or its name.
+
+        Give its `tools` again. A server's session keeps its other options, and one on this machine
+        takes them all anew.
+        """
+        if checked_name("id", id) is None:
+            raise Error("id: expected a session's id or name, not None")
+        tools = take_tools(options)
+        if server := _take_server(options):
+            session = cls._adopt(server.connect(id, options), tools, options)
+            # One that was open has the tools of its last client.
+            if "tools" in options:
+                session.set_tools(tools)
+            return session
+        options["name"] = id
+        return cls._adopt(_native.connect(options), tools, options)
+
+    @property
+    def id(self) -> str:
+        """What `connect` takes."""
+        return self._keeping.id if isinstance(self._native, _native.Session) else self._native.id
+
+    def keep(self, name: str | None = None) -> str:
+        """Store the session from now on, perhaps under a name. It returns the `id`."""
+        refuse_reentry(self)
+        if not isinstance(self._native, _native.Session):
+            return self._native.keep(checked_name("name", name))
+        kept = self._keeping.keep(self._native, checked_name("name", name))
+        self._store_at_exit()
+        return kept
+
+    def detach(self, name: str | None = None) -> str:
+        """`keep`, and close this object alone. It returns the `id`, for `connect`."""
+        refuse_reentry(self)
+        if not isinstance(self._native, _native.Session):
+            return self._native.detach(checked_name("name", name))
+        kept = self.keep(name)
+        self.close()
+        return kept
 
     def __enter__(self) -> Self:
         return self
@@ -116,9 +176,17 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        """Interrupt a running call and end the session. Later calls are errors."""
+    def close(self, *, remove: bool = False) -> None:
+        """Interrupt a running call and end the session. Later calls are errors.
+
+        A named session stays stored, unless you `remove` it.
+        """
+        if not isinstance(self._native, _native.Session):
+            self._native.close(remove)
+            return
         cooperative(self._native).close()
+        if remove:
+            self._keeping.remove()
 
     def _idle(self) -> Handle:
         refuse_reentry(self)
@@ -203,8 +271,8 @@ class Session:
 
         `call` is the `pending.id` that the answer is for; by default, the call that this object
         last saw. If another call waits, that is an `Error`. `reason` tells the guest why it was
-        refused. With `all`, the answer is also for each of `pending.others`. Without `approve`, a
-        named session takes the decision of `cloche sessions approve|deny`.
+        refused. With `all`, the answer is also for each of `pending.others`. Without `approve`,
+        it takes the decision of a server's console, or of `cloche sessions approve|deny`.
         """
         native = self._idle()
         with Within(self):
@@ -263,7 +331,9 @@ class Session:
 
     def fork(self) -> Self:
         """An independent session with the same state and the same grants."""
-        return self._adopt(self._idle().fork(), self._tools)
+        twin = self._adopt(self._idle().fork(), self._tools, {})
+        twin._keeping = self._keeping.of_fork()
+        return twin
 
     def sleep(self) -> None:
         """Give up the session's process now. The next use wakes it."""

@@ -1,6 +1,7 @@
 // cloche._native: the C++ API for the package's Python code. cloche/_native.pyi has the types.
 #include <algorithm>
 
+#include "base/errors.h"
 #include "base/text.h"
 #include "call.h"
 #include "cloche/session.h"
@@ -8,6 +9,7 @@
 #include "policy/traits.h"
 #include "remote.h"
 #include "session/computer_requests.h"
+#include "session/store/store.h"
 #include "trees.h"
 #include "values.h"
 
@@ -242,6 +244,10 @@ void bind_session(nb::module_& module) {
       .def("snapshot", &snapshot)
       .def("fork", [](const Handle& self) { return Handle(take(self.use(&Session::fork))); })
       .def("sleep", [](const Handle& self) { take(self.use(&Session::sleep)); })
+      .def("store_as",
+           [](const Handle& self, nb::handle name) {
+             take(self.use(&Session::store_as, text_from_python(name)));
+           })
       .def("describe",
            [](const Handle& self) { return lenient_text(self.use(&Session::describe)); })
       .def("complete", &complete)
@@ -277,6 +283,19 @@ void bind(nb::module_& module) {
 
   const auto any = nb::arg().none();
   module.def("open", &open);
+  module.def("connect", [](const nb::dict& keywords) {
+    const Options options = read_options(keywords);
+    take(without_gil([&]() -> Expected<Store::Summary> {
+      return CLOCHE_TAKE(Store::of(options)).get(options.name);
+    }));
+    return open(keywords);
+  });
+  module.def("remove_stored", [](const nb::dict& keywords) {
+    const Options options = read_options(keywords);
+    take(without_gil([&]() -> Expected<void> {
+      return CLOCHE_TAKE(Store::of(options)).remove_when_free(options.name);
+    }));
+  });
   module.def("restore", &restore, any, any);
   module.def("run", &run_once, any, any, any, any, any, any, any);
   module.def("prepare", [](const nb::dict& keywords, std::size_t count) {

@@ -46,8 +46,11 @@ export class Connection {
   /** By address and key. */
   static readonly #remote = new Map<string, Promise<Connection>>();
 
-  /** Starts the server or connects to it on first use, and again if that has ended. */
-  static async to({ url, apiKey }: ServerOptions): Promise<Connection> {
+  /**
+   * Starts the server or connects to it on first use, and again if that has ended. With `wanted`, a
+   * remote one is for that session alone, and ends when the last who `hold`s it lets go.
+   */
+  static async to({ url, apiKey }: ServerOptions, wanted?: Record<string, string>): Promise<Connection> {
     if (url === undefined) {
       if (apiKey !== undefined) throw new ClocheError("apiKey: it is for a server; give its `url` too");
       if (!this.#local?.alive) this.#local = new Connection(startChild, false);
@@ -56,6 +59,12 @@ export class Connection {
     const [address, key] = [rpcAddress(url), apiKey ?? process.env.CLOCHE_API_KEY ?? ""];
     if (!/^[ -~]+$/.test(key)) {
       throw new ClocheError("apiKey: give the server's key, here or in CLOCHE_API_KEY, as ASCII text");
+    }
+    if (wanted) {
+      const upgraded = await upgrade(address, key, wanted);
+      const own = new Connection((receiver) => overWebSocket(upgraded, receiver), true);
+      own.#holders = 0;
+      return own;
     }
     const name = `${address} ${key}`;
     let connecting = this.#remote.get(name);
@@ -81,6 +90,8 @@ export class Connection {
   readonly #runningTools = new Map<number, AbortController>();
   #lastId = 0;
   #failure: string | undefined;
+  #holders = Infinity;
+  #lastHeard = performance.now();
 
   private constructor(
     start: (receiver: Receiver) => Transport,
@@ -95,6 +106,18 @@ export class Connection {
 
   get alive(): boolean {
     return this.#failure === undefined;
+  }
+
+  get quietMs(): number {
+    return performance.now() - this.#lastHeard;
+  }
+
+  /** Returns the way to let go. */
+  hold(): () => void {
+    this.#holders += 1;
+    return () => {
+      if (--this.#holders === 0) this.#transport.end();
+    };
   }
 
   async request<T>(method: string, params: object, listeners: Listeners = {}): Promise<T> {
@@ -137,6 +160,7 @@ export class Connection {
   }
 
   #receive(line: string): void {
+    this.#lastHeard = performance.now();
     let message: Message;
     try {
       message = JSON.parse(line) as Message;

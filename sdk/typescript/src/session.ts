@@ -2,6 +2,7 @@
 import { Connection, type Listeners } from "./connection.js";
 import { ClocheError } from "./errors.js";
 import { type Files, filesOf } from "./files.js";
+import { Line, type Opened } from "./line.js";
 import { absolutePackage, callParams, commandParams, sessionParams, snakeCased, toResult } from "./params.js";
 import { type Port, type Ports, portsOf } from "./ports.js";
 import { Process } from "./process.js";
@@ -12,52 +13,69 @@ import type {
   Completions,
   ExecOptions,
   Language,
+  OpenOptions,
   Pending,
   Result,
   ResumeOptions,
   RunOptions,
+  ServerOptions,
   SessionOptions,
   SnapshotOptions,
   SpawnOptions,
   Tier,
 } from "./types.js";
 
-interface Opened {
-  session: number;
-  language: Language;
-  tier: Tier;
-  side_by_side?: boolean;
-}
-
 /** No call has this id. */
 const UNSEEN = "unseen";
 
-const forgotten = new FinalizationRegistry<[Connection, number]>(([connection, session]) => {
-  connection.request("close", { session }).catch(() => {});
-});
+const forgotten = new FinalizationRegistry<Line>((line) => void line.abandon());
 
 /**
  * A sandbox whose variables and files last from one call to the next. Its calls queue. In the native
  * tiers, commands, files and ports wait neither for a cell nor for each other.
  */
 export class Session implements AsyncDisposable {
-  static async open(options: SessionOptions = {}): Promise<Session> {
-    return Session.#start("open", {}, options);
+  static async open({ keep, ...options }: OpenOptions = {}): Promise<Session> {
+    return Session.#start("open", keep ? { keep } : {}, options);
   }
 
   /** A snapshot carries no authority: `options` grants tools, mounts, hosts and secrets again. */
-  static async restore(snapshot: Uint8Array, options: SessionOptions = {}): Promise<Session> {
-    return Session.#start("restore", { snapshot }, options);
+  static async restore(snapshot: Uint8Array, { keep, ...options }: OpenOptions = {}): Promise<Session> {
+    return Session.#start("restore", keep ? { snapshot, keep } : { snapshot }, options);
   }
 
-  static async #start(method: string, params: object, options: SessionOptions): Promise<Session> {
+  /**
+   * Opens a session that exists, by its `id` or its name. Give its `tools` again. A server's session
+   * keeps its other options, and one on this machine takes them all anew.
+   */
+  static async connect(id: string, options: SessionOptions = {}): Promise<Session> {
+    const session = await Session.#start("connect", { id }, options, { session: id });
+    // One that was open has the tools of its last client.
+    if (options.tools && options.url !== undefined) await session.setTools(options.tools);
+    return session;
+  }
+
+  static async #start(
+    method: string,
+    params: object,
+    options: SessionOptions,
+    wanted: Record<string, string> | undefined = options.name ? { name: options.name } : undefined,
+  ): Promise<Session> {
     const toolbox = new Toolbox(options.tools);
     const request = { ...params, options: sessionParams(options, toolbox) };
-    const connection = await Connection.to(options);
-    const session = new Session(connection, toolbox, await connection.request(method, request));
-    // A stored session may open at a pause, and has then seen that call.
-    if (method === "restore" || options.name) await session.pending();
-    return session;
+    const connection = await Connection.to(options, wanted);
+    const letGo = connection.hold();
+    try {
+      const opened = await connection.request<Opened>(method, request);
+      const server = { url: options.url, apiKey: options.apiKey } as ServerOptions;
+      const line = new Line(server, connection, opened, toolbox.descriptions, method !== "connect");
+      const session = new Session(line, toolbox, opened);
+      // A stored session may open at a pause, and has then seen that call.
+      if (method !== "open" || options.name) await session.pending();
+      return session;
+    } finally {
+      letGo();
+    }
   }
 
   readonly language: Language;
@@ -67,25 +85,23 @@ export class Session implements AsyncDisposable {
 
   readonly #requests: Requests;
   readonly #forwards = new Set<Port>();
-  readonly #connection: Connection;
+  readonly #line: Line;
   #toolbox: Toolbox;
-  readonly #id: number;
   #closing: Promise<void> | undefined;
   /** The id of the call that this object last showed, or `UNSEEN` once it has only run code. */
   #seen: string | undefined;
 
-  private constructor(connection: Connection, toolbox: Toolbox, opened: Opened) {
-    if (!(connection instanceof Connection)) {
+  private constructor(line: Line, toolbox: Toolbox, opened: Opened) {
+    if (!(line instanceof Line)) {
       throw new TypeError("a session is made with `await Session.open(options)`");
     }
-    this.#connection = connection;
+    this.#line = line;
     this.#toolbox = toolbox;
-    this.#id = opened.session;
     this.language = opened.language;
     this.tier = opened.tier;
     const isSideBySide = opened.side_by_side ?? false;
     this.#requests = {
-      isRemote: connection.isRemote,
+      isRemote: line.connection.isRemote,
       isSideBySide,
       ask: <T>(method: string, params = {}, signal?: AbortSignal) =>
         this.#request<T>(method, snakeCased(params), { signal }, isSideBySide).catch((error: unknown) => {
@@ -94,7 +110,32 @@ export class Session implements AsyncDisposable {
     };
     this.files = filesOf(this.#requests);
     this.ports = portsOf(this.#requests, this.#forwards);
-    forgotten.register(this, [connection, this.#id], this);
+    forgotten.register(this, line, this);
+  }
+
+  /** What `connect` takes. */
+  get id(): string {
+    if (!this.#line.id) throw new ClocheError("this server is of an earlier release, whose sessions have no ids");
+    return this.#line.id;
+  }
+
+  /** Stores the session from now on, perhaps under a name. It gives the `id`. */
+  async keep(name?: string): Promise<string> {
+    return this.#keep("keep", name);
+  }
+
+  /** `keep`, and closes this object alone. It gives the `id`, for `connect`. */
+  async detach(name?: string): Promise<string> {
+    const id = await this.#keep("detach", name);
+    this.#closing ??= Promise.resolve();
+    await this.close();
+    return id;
+  }
+
+  async #keep(method: string, name: string | undefined): Promise<string> {
+    const { id } = await this.#request<{ id: string }>(method, snakeCased({ name }));
+    [this.#line.id, this.#line.isKept] = [id, true];
+    return id;
   }
 
   /** Whatever the guest does is a result; a rejection means that the code did not start. */
@@ -134,7 +175,7 @@ export class Session implements AsyncDisposable {
 
   /**
    * Goes on from the tool call at which the session paused. `approve: false` raises `ToolError`
-   * there. Without `approve`, a named session takes the decision of `cloche sessions approve`.
+   * there. Without `approve`, it takes the decision of a server's console or of `cloche sessions`.
    */
   async resume(options: ResumeOptions = {}): Promise<Result> {
     // The call is named now: by the time this has its turn, an earlier yes may have led to another.
@@ -176,6 +217,7 @@ export class Session implements AsyncDisposable {
     this.#toolbox = toolbox;
     try {
       await this.#perform("set_tools", { tools: toolbox.descriptions });
+      this.#line.tools = toolbox.descriptions;
     } catch (error) {
       if (this.#toolbox === toolbox) this.#toolbox = before;
       throw error;
@@ -183,7 +225,7 @@ export class Session implements AsyncDisposable {
   }
 
   async install(...packages: string[]): Promise<void> {
-    const named = this.#connection.isRemote ? packages : packages.map(absolutePackage);
+    const named = this.#line.connection.isRemote ? packages : packages.map(absolutePackage);
     await this.#perform("install", { packages: named });
   }
 
@@ -193,7 +235,9 @@ export class Session implements AsyncDisposable {
 
   /** An independent session with the same state and the same grants. */
   async fork(): Promise<Session> {
-    const twin = new Session(this.#connection, this.#toolbox, await this.#request("fork"));
+    const opened = await this.#request<Opened>("fork");
+    const { server, connection, tools } = this.#line;
+    const twin = new Session(new Line(server, connection, opened, tools), this.#toolbox, opened);
     await twin.pending();
     return twin;
   }
@@ -203,13 +247,20 @@ export class Session implements AsyncDisposable {
     await this.#perform("sleep");
   }
 
-  /** Interrupts a running call and ends the session. It may be called again. */
-  async close(): Promise<void> {
+  /**
+   * Interrupts a running call and ends the session. It may be called again. A named session stays
+   * stored, unless you `remove` it.
+   */
+  async close({ remove = false }: { remove?: boolean } = {}): Promise<void> {
     forgotten.unregister(this);
-    this.#closing ??= this.#perform("close").catch((error: unknown) => {
-      if (this.#connection.alive) throw error;
+    this.#closing ??= this.#perform("close", remove ? { remove } : {}).catch((error: unknown) => {
+      if (remove || this.#line.connection.alive) throw error;
     });
-    await Promise.all([this.#closing, ...Array.from(this.#forwards, (port) => port.close())]);
+    try {
+      await Promise.all([this.#closing, ...Array.from(this.#forwards, (port) => port.close())]);
+    } finally {
+      this.#line.release();
+    }
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -220,7 +271,7 @@ export class Session implements AsyncDisposable {
     if (!isBeside && method !== "interrupt" && method !== "close" && isInToolOf(this)) {
       throw new ClocheError("a tool cannot use the session that waits for it");
     }
-    const answer = this.#connection.request<T>(method, { ...params, session: this.#id }, listeners);
+    const answer = this.#line.ask<T>(method, params, listeners);
     // Until the answer comes, the closure keeps this session from being collected, and so closed.
     return answer.finally(() => this);
   }

@@ -37,6 +37,11 @@ export interface ServerOptions {
   apiKey?: string;
 }
 
+export interface OpenOptions extends SessionOptions {
+  /** Stores the session from the start, as a `name` does, so that it outlasts any crash. */
+  keep?: boolean;
+}
+
 /** What a session may use and do. Nothing is allowed until it is granted here. */
 export interface SessionOptions extends CallLimits, ServerOptions {
   // The table of options begins; `make format` writes it.

@@ -9,6 +9,8 @@ import type { Receiver, Transport } from "./transport.js";
 
 const CONNECT_MS = 30_000;
 const KEEPALIVE_MS = 30_000;
+/** The statuses of a refusal that may pass. */
+const BUSY = [429, 502, 503, 504];
 
 /** An open WebSocket, its socket, and the size of the largest message that the server reads. */
 export interface Upgraded {
@@ -28,10 +30,11 @@ export function rpcAddress(url: string): string {
   return `${scheme}//${parts.host}${parts.pathname.replace(/(\/rpc)?\/*$/, "")}/rpc`;
 }
 
-export async function upgrade(address: string, key: string): Promise<Upgraded> {
+/** `wanted` tells one of several replicas which session the connection is for. */
+export async function upgrade(address: string, key: string, wanted?: Record<string, string>): Promise<Upgraded> {
   // Loaded here, so that a program with no server does not pay for it at its start.
   const { WebSocket } = await import("ws");
-  const webSocket = new WebSocket(address, {
+  const webSocket = new WebSocket(wanted ? `${address}?${new URLSearchParams(wanted).toString()}` : address, {
     headers: { Authorization: `Bearer ${key}` },
     maxFragments: 0,
     maxPayload: constants.MAX_STRING_LENGTH,
@@ -50,7 +53,7 @@ export async function upgrade(address: string, key: string): Promise<Upgraded> {
     webSocket.on("error", onError);
     webSocket.on("unexpected-response", (_, { statusCode }) => {
       const cure = statusCode === 401 ? "; check `apiKey` or CLOCHE_API_KEY" : "";
-      fail(`${address} refused the connection with status ${statusCode}${cure}`);
+      fail(`${address} refused the connection with status ${statusCode}${cure}`, BUSY.includes(statusCode ?? 0) ? "EAGAIN" : undefined);
     });
     webSocket.on("upgrade", ({ headers, socket }) => {
       const largest = Number(headers["cloche-max-request"] ?? Infinity);
@@ -72,7 +75,7 @@ export function overWebSocket(upgraded: Upgraded, { onMessage, onEnd }: Receiver
     source.on("error", (error: Error) => (cause = `: ${error.message}`));
   }
   webSocket.on("close", () => {
-    onEnd(`the connection to ${address} has ended, and its sessions are gone${cause}`);
+    onEnd(`the connection to ${address} has ended, and its sessions are gone unless they are kept${cause}`);
   });
   return {
     send(message) {

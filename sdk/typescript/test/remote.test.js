@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { open, printedBy, run, url } from "./support.js";
 
@@ -38,7 +39,8 @@ test("an open session does not keep Node alive", async () => {
   assert.equal(await printedBy(code), "7\n");
 });
 
-test("a lost connection is a clear error, and the next session makes another", async (t) => {
+/** The options for a way to the server, and a function that cuts its connections. */
+async function relayTo(t) {
   const sockets = [];
   const cut = () => sockets.forEach((socket) => socket.destroy());
   const relay = createServer((near) => {
@@ -48,7 +50,24 @@ test("a lost connection is a clear error, and the next session makes another", a
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
   t.after(() => (cut(), relay.close()));
-  const relayed = { url: `http://127.0.0.1:${relay.address().port}` };
+  return [{ url: `http://127.0.0.1:${relay.address().port}` }, cut];
+}
+
+test("a kept session outlasts its connections, and runs each cell once", async (t) => {
+  const [relayed, cut] = await relayTo(t);
+  const session = await open(t, { ...relayed, keep: true });
+  await session.run("import time; n = 0");
+  const result = await session.run("n += 1; print(n, flush=True); time.sleep(0.5); n", { onOutput: cut });
+  assert.deepEqual([result.status, result.value], ["ok", 1]);
+  cut();
+  await sleep(100);
+  const results = await Promise.all([session.run("n *= 3; n"), session.run("n += 1; n")]);
+  assert.deepEqual(results.map(({ value }) => value), [3, 4]);
+  await session.close();
+});
+
+test("a lost connection is a clear error, and the next session makes another", async (t) => {
+  const [relayed, cut] = await relayTo(t);
   const session = await open(t, relayed);
   const running = session.run("print(1, flush=True)\nwhile True: pass", { onOutput: cut });
   await assert.rejects(running, /its sessions are gone/);

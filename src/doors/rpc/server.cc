@@ -1,6 +1,8 @@
 #include "doors/rpc/server.h"
 
+#include <algorithm>
 #include <cstring>
+#include <iterator>
 
 #include "base/errors.h"
 #include "doors/rpc/remote.h"
@@ -169,13 +171,16 @@ Expected<Server::Opening> Server::opening_in(Fields& params, const Admit& admit)
   Opening opening;
   Value json = Value::Map{};
   params.optional("options", json).optional("keep", opening.keeps);
-  if (client_.tenant != nullptr) {
+  if (client_.tenant != nullptr && json.get<Value::Map>() != nullptr) {
     CLOCHE_TRY(in_context(read_field(json, "name", opening.wish.name), "options: "));
-    json.take("name");
     opening.keeps = opening.keeps || !opening.wish.name.empty();
-    opening.wish.asked = json;
-    // They may be large, and each client brings its own.
-    opening.wish.asked.take("tools");
+    Value::Map& fields = *json.get<Value::Map>();
+    std::erase_if(fields, [](const auto& field) { return field.first.text() == "name"; });
+    // Tools may be large, and each client brings its own.
+    Value::Map asked;
+    std::ranges::copy_if(fields, std::back_inserter(asked),
+                         [](const auto& field) { return field.first.text() != "tools"; });
+    opening.wish.asked = std::move(asked);
   }
   opening.wish.options = CLOCHE_TAKE(options_of(std::move(json), admit));
   return opening;

@@ -62,6 +62,12 @@ Expected<Tenants::Doors> Tenants::open_doors(const service::Key& key) {
   }
   CLOCHE_TRY(offer);
   offer->options.tenant = key.tenant;
+  // A quota below the default of a sandbox would otherwise refuse each that names no memory.
+  if (const auto usual = offer->choose({}, {}); usual && key.quotas.memory) {
+    if (usual->memory > key.quotas.memory) {
+      offer->options.memory = key.quotas.memory;
+    }
+  }
   if (std::ranges::any_of(offer->tiers, [](Tier tier) {
         return traits_of(tier).is_native && !traits_of(tier).is_machine;
       })) {

@@ -1,5 +1,5 @@
-// Workers that wait for a session. Each process has its own pool, so a worker never passes from one
-// client to another.
+// Workers that wait for a session. Each process has its own pool, and a worker's spec names its
+// tenant, so a worker never passes from one to another.
 #pragma once
 
 #include <memory>

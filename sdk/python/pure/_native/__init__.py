@@ -44,7 +44,7 @@ def _refuse(*_: object) -> NoReturn:
     )
 
 
-open = restore = run = prepare = describe_options = _refuse
+open = connect = remove_stored = restore = run = prepare = describe_options = _refuse
 
 
 def _check_names(keywords: Iterable[str], known: Iterable[str]) -> None:

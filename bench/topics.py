@@ -25,6 +25,7 @@ TOPICS = [
     "type_check",
     "snapshots",
     "store",
+    "history",
     "data",
     "science",
     "jail",

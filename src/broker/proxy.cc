@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/paths.h"
+#include "base/poller.h"
 #include "broker/fetch/allow_list.h"
 #include "policy/fields.h"
 #include "policy/grants.h"
@@ -71,7 +72,13 @@ Expected<Proxy> Proxy::start(const Options& options, Serves serves, Fd& channel,
   const std::string program = CLOCHE_TAKE(runtime_file("cloche-proxy"));
   const Fd null = CLOCHE_TAKE(open_file("/dev/null", O_RDWR));
   auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
-  std::vector<int> descriptors{null.get(), null.get(), null.get(), theirs.get(), channel.get()};
+  Pipe reports = network ? CLOCHE_TAKE(make_pipe()) : Pipe();
+  if (network) {
+    set_nonblocking(reports.read.get());
+    set_nonblocking(reports.write.get());
+  }
+  std::vector<int> descriptors{null.get(), (network ? reports.write : null).get(), null.get(),
+                               theirs.get(), channel.get()};
   const std::vector<GrantedMount> mounts = traits_of(options.tier).mounts_through_proxy
                                                ? CLOCHE_TAKE(Grants::mounts_of(options))
                                                : std::vector<GrantedMount>();
@@ -87,6 +94,7 @@ Expected<Proxy> Proxy::start(const Options& options, Serves serves, Fd& channel,
   const Value settings = CLOCHE_TAKE(settings_of(options, mounts, network, indexes));
   Proxy proxy{CLOCHE_TAKE(Process::start(
       {{program}, network ? proxy_variables() : std::vector<std::string>(), descriptors}))};
+  proxy.reports = std::move(reports);
   theirs.reset();
 
   Channel greeting(Fd(::fcntl(ours.get(), F_DUPFD_CLOEXEC, 0)), kLargestProxySettings);

@@ -33,6 +33,10 @@ struct Proxy {
   std::string authority;
   /// What the guest's environment holds for each secret.
   std::map<std::string, std::string> placeholders;
+  /// The proxy's standard output, if it serves the network. It writes a line for each request, in
+  /// one step: the method, a space, the target, a tab, and why it was refused, if it was. Neither
+  /// end blocks, so lines are dropped while nobody reads. With both ends here, it never hangs up.
+  Pipe reports = {};
 };
 
 /// Of the host's variables, a proxy that serves the network gets these and `kProxyCertificates`.

@@ -141,7 +141,6 @@ Expected<GuestProcess> Session::Core::spawn(CommandSpec command) {
     }
     return core->acknowledge_files(*CLOCHE_TAKE(core->use_agent(Purpose::kChange, "processes")));
   };
-  history::Recorder(history_, options()).spawned(computer::line_of(command));
   return computer::spawn_process(std::move(lasting), std::move(command), acknowledge);
 }
 

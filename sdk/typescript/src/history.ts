@@ -23,9 +23,9 @@ interface Called {
   argumentsText?: string;
 }
 
-/** A cell, a command, or what a cell did after a pause. One that has not ended has no outcome. */
+/** A cell, a command, a process, or what a cell did after a pause. One that has not ended has no outcome. */
 export interface CallEntry extends Entry, Ended {
-  kind: "cell" | "command" | "resume";
+  kind: "cell" | "command" | "process" | "resume";
   status: Status | "unfinished" | "failed";
   language?: Language;
   code?: string;
@@ -43,9 +43,9 @@ export interface CallEntry extends Entry, Ended {
 }
 
 interface Request extends Entry, Ended {
-  /** The number of the entry of the call that made it. */
-  within: number;
-  status: "ok" | "error" | "unfinished";
+  /** The number of the entry of the call that made it. A native guest's HTTP request has none. */
+  within?: number;
+  status: "ok" | "error" | "sent" | "unfinished";
 }
 
 export interface ToolEntry extends Request, Called {
@@ -75,7 +75,6 @@ export type HistoryEntry =
   | ToolEntry
   | HttpEntry
   | ApprovalEntry
-  | (Entry & { kind: "process"; code: string })
   | (Entry & { kind: "gap"; records: number });
 
 export function toHistoryEntry(entry: { files?: object[]; pending?: object }): HistoryEntry {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "base/errors.h"
 #include "http/framing.h"
@@ -19,6 +20,18 @@ constexpr std::chrono::seconds kTimeForSilentServer{600};
 
 Failure invalid(const Error& error) {
   return {error.system_code == EFBIG ? "TooLarge" : "InvalidRequest", error.message};
+}
+
+/// See `Proxy::reports`. The query is left out, as it is of a wasm guest's effects.
+void report(std::string_view method, std::string_view target, std::string_view refusal = {}) {
+  // With every byte escaped, a line still fits one write to a pipe.
+  constexpr std::size_t kLongestPart = 400;
+  const auto plain = [](std::string_view text) {
+    return percent_encode(text.substr(0, kLongestPart), " !\"#$%&'()*+,/:;<=>?@[]`|");
+  };
+  const std::string line = cat(plain(method), ' ', plain(target.substr(0, target.find('?'))), '\t',
+                               plain(refusal), '\n');
+  std::ignore = ::write(STDOUT_FILENO, line.data(), line.size());
 }
 
 HttpResponse response_for(const Failure& failure) {
@@ -135,17 +148,22 @@ std::optional<Failure> Gateway::dispatch(Client& client) {
   if (!to) {
     return invalid(to.error());
   }
+  const std::string target =
+      request->method == "CONNECT" ? to->text() : cat(kScheme, authority, request->target);
   const AllowList& allowed = http_.allowed();
   if (std::optional<Failure> denial = allowed.check_name(*to)) {
     if (const std::optional<AllowList> further = index_hosts_.find(*to)) {
+      report(request->method, target);
       return reach_index(client, *to, *std::move(request), *further);
     }
     if (index_hosts_.access().is_installer) {
       denial->hint =
           "an installer reaches only the indexes of the host's pip or npm, so add it to those";
     }
+    report(request->method, target, denial->message);
     return denial;
   }
+  report(request->method, target);
   if (http_.has_secrets_for(*to)) {
     return intercept(client, *to, *std::move(request));
   }
@@ -193,6 +211,7 @@ std::optional<Failure> Gateway::intercept(Client& client, const Destination& to,
       return invalid(inner ? fail("the request's target is not a path") : inner.error());
     }
     request = *std::move(inner);
+    report(request.method, cat(scheme, to.text(), request.target));
   }
   whole_requests_.acquire();
   const Expected<void> body = client.read_body(request, max_body_);

@@ -12,6 +12,7 @@
 #include "base/process.h"
 #include "base/process_table.h"
 #include "cloche/session.h"
+#include "session/computer/command_spec.h"
 #include "session/guest_files.h"
 #include "tiers/native/network.h"
 
@@ -120,7 +121,26 @@ Expected<void> carry(Commands& commands, const Value& job, const ByteSource& inp
 Agent::Agent(std::unique_ptr<AgentSandbox> sandbox, Wakeup wakeup, Options options,
              std::uint64_t largest_frame, AgentLink::KernelListener* kernels)
     : options_(std::move(options)),
-      link_(std::move(sandbox), std::move(wakeup), largest_frame, kernels) {}
+      link_(std::move(sandbox), std::move(wakeup), largest_frame, kernels) {
+  if (history::is_kept(options_)) {
+    link_.hear_proxy(
+        [this](std::string_view lines) { history::Recorder(history_, options_).proxied(lines); });
+  }
+}
+
+Expected<Computer::Started> Agent::spawn(CommandSpec spec) {
+  if (!history::is_kept(options_)) {
+    return commands_.spawn(std::move(spec));
+  }
+  const auto recorder = std::make_shared<history::Recorder>(history_, options_);
+  recorder->spawned(line_of(spec));
+  Expected<Computer::Started> started = commands_.spawn(std::move(spec), {}, recorder);
+  // Unless the guest may yet start it, and the link's thread then use the recorder.
+  if (!started && recorder.use_count() == 1) {
+    recorder->call_ended(started.error());
+  }
+  return started;
+}
 
 Expected<void> Agent::take_over(std::vector<AgentLink::Listener*> others, Value::Map argument,
                                 const AgentLink::OnSuccess& on_success) {

@@ -28,6 +28,8 @@ class Agent {
   const Options& options() const { return options_; }
   AgentLink& link() { return link_; }
   Commands& commands() { return commands_; }
+  /// `Commands::spawn` for a client's process, of which the history is to tell.
+  Expected<Computer::Started> spawn(CommandSpec spec);
 
   /// The guest's processes stand still while any of these lasts. It must not outlast the agent.
   using Freeze = std::unique_ptr<Agent, void (*)(Agent*)>;
@@ -65,6 +67,7 @@ class Agent {
   Value own_files_job(std::string_view kind) const;
 
   const Options options_;
+  history::Writer history_;
   AgentLink link_;
   Commands commands_{link_};
   /// Guarded by the link's lock.

@@ -1,5 +1,8 @@
 #include "session/computer/agent_link.h"
 
+#include <sys/ioctl.h>
+
+#include <algorithm>
 #include <system_error>
 
 #include "base/contained.h"
@@ -252,6 +255,7 @@ Expected<void> AgentLink::listen(Lock& held) {
     watch_channel(poller, sandbox_->channel(), kernels_ == nullptr || !kernels_->is_full());
     backlog_ = sandbox_->channel().backlog();
     streams_->watch(poller);
+    poller.watch(take_reports_ ? sandbox_->proxy_reports() : -1, POLLIN);
     changed_.notify_all();
     held.unlock();
     poller.wait(more ? std::optional(std::chrono::milliseconds(0)) : std::nullopt);
@@ -264,9 +268,21 @@ Expected<void> AgentLink::listen(Lock& held) {
       }
     }
     streams_->pump(poller);
+    // Before the frames, so that a cell's requests are told of before its end.
+    read_reports();
     more = CLOCHE_TAKE(hear());
   }
   return {};
+}
+
+void AgentLink::read_reports() {
+  const int reports = take_reports_ ? sandbox_->proxy_reports() : -1;
+  if (int waiting = 0; reports >= 0 && ::ioctl(reports, FIONREAD, &waiting) == 0 && waiting > 0) {
+    // All that is there, which is whole lines.
+    std::string lines(waiting, '\0');
+    lines.resize(std::max<ssize_t>(::read(reports, lines.data(), lines.size()), 0));
+    take_reports_(lines);
+  }
 }
 
 Expected<bool> AgentLink::hear() {

@@ -54,6 +54,8 @@ class AgentLink {
             std::uint64_t largest_frame = kLargestAnswer, KernelListener* kernels = nullptr);
   ~AgentLink() { close(); }
 
+  /// Before `start`. `take` then gets the lines of `Proxy::reports`, under the lock.
+  void hear_proxy(std::function<void(std::string_view)> take) { take_reports_ = std::move(take); }
   /// Makes the request `take_over`. From its answer on, `listeners` hear the guest until `close`.
   Expected<void> start(std::vector<Listener*> listeners, Value::Map argument,
                        const OnSuccess& on_success);
@@ -123,6 +125,7 @@ class AgentLink {
   Expected<void> listen(Lock& held);
   /// Returns whether more frames may be waiting.
   Expected<bool> hear();
+  void read_reports();
   Expected<void> take(Frame& frame);
   Expected<void> take_answer(const Frame& frame);
   void end(const Error& cause);
@@ -131,6 +134,7 @@ class AgentLink {
   const std::shared_ptr<const Wakeup> wakeup_;
   const std::uint64_t largest_frame_;
   KernelListener* const kernels_;
+  std::function<void(std::string_view)> take_reports_;
   std::atomic<std::int64_t> version_ = 1;
   std::atomic<std::size_t> backlog_ = 0;
   std::atomic<bool> releasing_ = false;

@@ -29,12 +29,16 @@ Result CommandOutput::result() const {
   result.usage = end_ ? end_->usage : Usage{};
   result.usage.wall_ms =
       std::chrono::duration<double, std::milli>((end_ ? ended_ : Clock::now()) - started_).count();
-  if (const int status = end_ ? end_->wait_status : 0; status != 0) {
+  blame_wait_status(end_ ? end_->wait_status : 0, result);
+  return result;
+}
+
+void blame_wait_status(int status, Result& result) {
+  if (status != 0) {
     result.status = Status::kError;
     result.exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     result.error = {"Exit", describe_wait_status(status), "", ""};
   }
-  return result;
 }
 
 bool blame_sandbox(Agent& agent, Result& result) {

@@ -32,6 +32,9 @@ class CommandOutput {
   std::optional<CommandEvent> end_;
 };
 
+/// Gives a result the status, the exit code and the error of a command that has ended so.
+void blame_wait_status(int status, Result& result);
+
 /// Says in the result of a command that the whole sandbox has ended under it. False if the session
 /// has ended it.
 bool blame_sandbox(Agent& agent, Result& result);

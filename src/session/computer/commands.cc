@@ -1,8 +1,11 @@
 #include "session/computer/commands.h"
 
 #include <algorithm>
+#include <tuple>
 
+#include "base/contained.h"
 #include "base/errors.h"
+#include "session/computer/command_output.h"
 #include "session/computer/command_spec.h"
 #include "session/computer/paths.h"
 #include "wire/bytes.h"
@@ -59,12 +62,13 @@ Expected<std::shared_ptr<Commands::Queue>> Commands::make_queue() const {
   return std::make_shared<Queue>(CLOCHE_TAKE(Wakeup::create()), link_.wakeup(), kStreamWindow);
 }
 
-Expected<Computer::Started> Commands::spawn(CommandSpec spec, const Value& job) {
+Expected<Computer::Started> Commands::spawn(CommandSpec spec, const Value& job,
+                                            std::shared_ptr<history::Recorder> recorder) {
   CLOCHE_TRY(check_spec(spec));
   const std::string directory = CLOCHE_TAKE(absolute_path(spec.directory));
   const std::shared_ptr<Queue> queue = CLOCHE_TAKE(make_queue());
   auto events = std::make_unique<Queue::Reader>(queue);
-  Command command{.spec = std::move(spec), .readers = {queue}};
+  Command command{.spec = std::move(spec), .readers = {queue}, .recorder = std::move(recorder)};
   {
     const AgentLink::Lock lock = CLOCHE_TAKE(link_.lock());
     if (commands_.size() >= kMostCommands) {
@@ -243,6 +247,9 @@ Expected<void> Commands::take_stream_frame(Command& command, const Frame& frame)
     return fail("a stream went past its window");
   } else {
     constexpr std::array kKinds{Kind::kStdout, Kind::kStdout, Kind::kStderr, Kind::kTerminal};
+    if (command.recorder) {
+      command.recorder->wrote(slot == kErrors ? Stream::kStderr : Stream::kStdout, frame.payload);
+    }
     for (const auto& reader : command.readers) {
       reader->add([&](auto& events) { return add_output(events, kKinds.at(slot), frame.payload); });
     }
@@ -262,6 +269,11 @@ void Commands::settle(Command& command) {
   }
   if (!over) {
     return;
+  }
+  if (command.recorder) {
+    Result result{.usage = command.usage};
+    blame_wait_status(*command.wait_status, result);
+    command.recorder->call_ended(result);
   }
   if (command.takes_input) {
     link_.send(CLOCHE_FRAME_STREAM_END, command.input_stream(), {});
@@ -285,6 +297,10 @@ void Commands::tend() {
 
 void Commands::end(const Error& why) {
   for (const auto& [first_stream, command] : std::exchange(commands_, {})) {
+    if (command.recorder) {
+      // This is the end of the link's thread, where nothing else would catch a lack of memory.
+      std::ignore = contained([&, &recorder = command.recorder] { recorder->call_ended(why); });
+    }
     for (const auto& reader : command.readers) {
       reader->end(why);
     }

@@ -8,6 +8,7 @@
 
 #include "session/computer/agent_link.h"
 #include "session/computer/event_queue.h"
+#include "session/history/recorder.h"
 
 namespace cloche::computer {
 
@@ -20,7 +21,8 @@ class Commands final : public AgentLink::Listener {
   void adopt(const Value& found);
 
   /// With `job`, the agent carries a tree in place of running a program.
-  Expected<Computer::Started> spawn(CommandSpec spec, const Value& job = {});
+  Expected<Computer::Started> spawn(CommandSpec spec, const Value& job = {},
+                                    std::shared_ptr<history::Recorder> recorder = nullptr);
   Expected<std::unique_ptr<Feed<CommandEvent>>> attach(std::uint32_t pid);
   Expected<std::vector<RunningCommand>> list();
   Expected<void> send_input(std::uint32_t pid, std::string_view data,
@@ -52,6 +54,7 @@ class Commands final : public AgentLink::Listener {
     std::size_t input_in_flight = 0;
     std::optional<int> wait_status = {};
     Usage usage = {};
+    std::shared_ptr<history::Recorder> recorder = nullptr;
 
     std::uint32_t input_stream() const {
       return first_stream + (spec.terminal ? kTerminal : kInput);

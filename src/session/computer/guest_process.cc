@@ -98,7 +98,7 @@ class GuestProcess::State {
 
 Expected<GuestProcess> computer::spawn_process(std::shared_ptr<Agent> agent, CommandSpec spec,
                                                std::function<Expected<void>()> acknowledge) {
-  Computer::Started started = CLOCHE_TAKE(agent->commands().spawn(std::move(spec)));
+  Computer::Started started = CLOCHE_TAKE(agent->spawn(std::move(spec)));
   const auto state =
       std::make_shared<GuestProcess::State>(std::move(agent), started.pid, std::move(acknowledge));
   const auto listening =

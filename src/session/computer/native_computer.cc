@@ -60,10 +60,7 @@ class NativeComputer final : public Computer {
     return {};
   }
 
-  Expected<Started> spawn(CommandSpec spec) override {
-    history::Recorder(history_, options_).spawned(line_of(spec));
-    return commands_.spawn(std::move(spec));
-  }
+  Expected<Started> spawn(CommandSpec spec) override { return agent_.spawn(std::move(spec)); }
   Expected<std::unique_ptr<Feed<CommandEvent>>> attach(std::uint32_t pid) override {
     return commands_.attach(pid);
   }
@@ -176,7 +173,6 @@ class NativeComputer final : public Computer {
   }
 
   const Options options_;
-  history::Writer history_;
   const std::map<Language, Expected<Value>> kernels_;
   Agent agent_;
   AgentLink& link_ = agent_.link();

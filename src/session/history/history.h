@@ -15,7 +15,7 @@
 namespace cloche::history {
 
 /// The part of a tenant's state folder that holds them.
-inline constexpr const char* kFolder = "history";
+inline constexpr const char* kFolder = "histories";
 /// The histories of one tenant's sessions take at most so many times the size of one.
 inline constexpr std::uint64_t kSizesPerTenant = 16;
 

@@ -26,6 +26,12 @@ std::string_view name_of_kind(CallWatcher::Kind kind) {
   return kind == CallWatcher::Kind::kCell ? "cell" : "command";
 }
 
+/// `request` is a method, a space and a URL.
+void add_request(Value::Map& fields, Abridger& abridger, std::string_view request) {
+  fields.emplace_back("method", abridger.text(request.substr(0, request.find(' '))));
+  fields.emplace_back("url", abridger.text(request.substr(request.find(' ') + 1)));
+}
+
 Value text_or_null(std::string text) { return text.empty() ? Value() : Value(std::move(text)); }
 
 }  // namespace
@@ -88,6 +94,9 @@ std::uint64_t Recorder::append(std::string_view json) {
 }
 
 std::uint64_t Recorder::add(const std::function<void(Value::Map&, Abridger&)>& fill) {
+  if (!place_) {
+    return 0;
+  }
   if (const std::uint64_t missed = writer_.missed_.exchange(0);
       missed > 0 && append(write_json(Value::Map{{"kind", "gap"}, {"records", missed}})) == 0) {
     writer_.missed_ += missed;
@@ -112,9 +121,6 @@ std::uint64_t Recorder::add(const std::function<void(Value::Map&, Abridger&)>& f
 }
 
 void Recorder::answered(const Pending& call, const history::Answer& answer) {
-  if (!place_) {
-    return;
-  }
   add([&](Value::Map& fields, Abridger& abridger) {
     fields = {{"kind", "approval"},
               {"call", text_or_null(answer.call)},
@@ -127,10 +133,33 @@ void Recorder::answered(const Pending& call, const history::Answer& answer) {
   });
 }
 
+void Recorder::collect_output(std::uint64_t limit) {
+  static const RunOptions kCollecting;
+  stdout_.emplace(Stream::kStdout, limit, kCollecting);
+  stderr_.emplace(Stream::kStderr, limit, kCollecting);
+}
+
 void Recorder::spawned(std::string_view command) {
-  if (place_) {
+  began_ = std::chrono::system_clock::now();
+  collect_output(kMostRoom / 4);
+  number_ = add([&](Value::Map& fields, Abridger& abridger) {
+    fields = {{"kind", "process"}, {"code", abridger.text(command)}, {"status", "unfinished"}};
+  });
+  file_.reset();
+}
+
+void Recorder::proxied(std::string_view lines) {
+  for (const std::string_view line : split(trim_end(lines, "\n"), '\n')) {
+    const std::string_view request = line.substr(0, line.find('\t'));
+    const std::string_view refusal = trim(line.substr(request.size()));
     add([&](Value::Map& fields, Abridger& abridger) {
-      fields = {{"kind", "process"}, {"code", abridger.text(command)}};
+      fields.emplace_back("kind", "http");
+      add_request(fields, abridger, request);
+      fields.emplace_back("status", refusal.empty() ? "sent" : "error");
+      if (!refusal.empty()) {
+        fields.emplace_back("error",
+                            Value::Map{{"name", "Denied"}, {"message", abridger.text(refusal)}});
+      }
     });
   }
 }
@@ -138,9 +167,7 @@ void Recorder::spawned(std::string_view command) {
 void Recorder::call_started(const Start& start) {
   began_ = start.time;
   if (!start.call.collect_output) {
-    static const RunOptions kCollecting;
-    stdout_.emplace(Stream::kStdout, 4 * kMostRoom, kCollecting);
-    stderr_.emplace(Stream::kStderr, 4 * kMostRoom, kCollecting);
+    collect_output(4 * kMostRoom);
   }
   number_ = add([&](Value::Map& fields, Abridger& abridger) {
     fields.emplace_back("kind", name_of_kind(start.kind));
@@ -168,8 +195,7 @@ void Recorder::request_started(const Request& request, const ToolCall* arguments
       fields.emplace_back("tool", abridger.text(target));
       abridger.add_value(fields, "arguments", arguments->arguments, arguments->extra);
     } else {
-      fields.emplace_back("method", abridger.text(target.substr(0, target.find(' '))));
-      fields.emplace_back("url", abridger.text(target.substr(target.find(' ') + 1)));
+      add_request(fields, abridger, target);
     }
     fields.emplace_back("status", "unfinished");
   });
@@ -200,18 +226,22 @@ void Recorder::call_ended(const Expected<Result>& result) {
   add([&](Value::Map& fields, Abridger& abridger) {
     fields.emplace_back("ends", number_);
     fields.emplace_back("wall_ms", wall_ms);
+    const Result none;
+    const Result& given = result ? *result : none;
+    fields.emplace_back(
+        "stdout", stdout_ ? abridger.text(stdout_->so_far()) : abridger.text(given.stdout_data));
+    fields.emplace_back(
+        "stderr", stderr_ ? abridger.text(stderr_->so_far()) : abridger.text(given.stderr_data));
     if (!result) {
       fields.emplace_back("status", "failed");
       fields.emplace_back("error", Value::Map{{"name", "Error"},
                                               {"message", abridger.text(result.error().message)}});
       return;
     }
-    fields.emplace_back(
-        "stdout", stdout_ ? abridger.text(stdout_->so_far()) : abridger.text(result->stdout_data));
-    fields.emplace_back(
-        "stderr", stderr_ ? abridger.text(stderr_->so_far()) : abridger.text(result->stderr_data));
     abridger.add_result(fields, *result);
-    if (result->truncated && !abridger.has_cut()) {
+    const bool was_cut =
+        result->truncated || (stdout_ && (stdout_->truncated() || stderr_->truncated()));
+    if (was_cut && !abridger.has_cut()) {
       fields.emplace_back("truncated", true);
     }
   });

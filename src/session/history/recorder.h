@@ -52,8 +52,10 @@ class Recorder final : public CallWatcher {
 
   /// `answer.by` is empty for one that somebody else has given and recorded.
   void answered(const Pending& call, const history::Answer& answer);
-  /// For a command whose end nobody waits for.
+  /// In place of `call_started`, for a process that may last for ever.
   void spawned(std::string_view command);
+  /// Takes the lines of `Proxy::reports`.
+  void proxied(std::string_view lines);
 
   void call_started(const Start& start) override;
   void wrote(Stream stream, std::string_view bytes) override;
@@ -64,6 +66,7 @@ class Recorder final : public CallWatcher {
  private:
   /// Returns the record's number, or 0. `fill` may run again, with less room.
   std::uint64_t add(const std::function<void(Value::Map&, Abridger&)>& fill);
+  void collect_output(std::uint64_t limit);
   std::uint64_t append(std::string_view json);
 
   Writer& writer_;

@@ -30,6 +30,9 @@ class RunningJail final : public JailSandbox {
     usage.peak_memory_bytes = running_.jail->usage().peak_memory;
   }
 
+  int proxy_reports() const override {
+    return running_.proxy ? running_.proxy->reports.read.get() : -1;
+  }
   std::uint64_t memory_kills() override { return running_.jail->usage().memory_kills; }
 
   Expected<void> attach(const RootEntry& entry) override { return running_.jail->attach(entry); }

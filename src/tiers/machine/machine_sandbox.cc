@@ -41,6 +41,7 @@ class HostedMachine final : public MachineSandbox {
         std::max(earlier_.peak_memory, running_->machine().usage().peak_memory);
   }
 
+  int proxy_reports() const override { return running_->proxy_reports(); }
   std::uint64_t memory_to_guard() const override {
     // The agent needs a moment to notice, and gVisor a little memory of its own.
     constexpr std::uint64_t kMargin = 16;

@@ -27,6 +27,7 @@ class RunningMachine {
   Machine& machine() { return *machine_; }
   /// What `options` and the network add to the image's environment.
   const Environment& environment() const { return environment_; }
+  int proxy_reports() const { return proxy_ ? proxy_->reports.read.get() : -1; }
   /// "python" and "node" are the guest's paths of those, and "packages" names what was added.
   const Value& contents() const { return contents_; }
   void note_packages(const std::string& name);

@@ -14,6 +14,8 @@ class AgentSandbox : public Sandbox {
   /// Whoever shares the agent decides when its processes stand still.
   void set_frozen(bool /*frozen*/) override {}
 
+  /// Where the reports of its proxy are read (`Proxy::reports`), or -1. A save may change it.
+  virtual int proxy_reports() const { return -1; }
   /// How many processes were killed from outside the guest for their memory.
   virtual std::uint64_t memory_kills() { return 0; }
   /// Not 0 where the agent itself must keep the guest's memory below this.

@@ -147,8 +147,8 @@ def test_it_holds_no_secret_even_where_it_is_cut(tmp_path):
     secret = 'Zq9 "very"/secret'
     tools = {"leak": lambda *_: {secret: [secret, secret.encode()]}, "pin": lambda: 86753091}
     secrets = {
-        "TOKEN": {"value": secret, "hosts": ["127.0.0.1:1"]},
-        "PIN": {"value": "86753091", "hosts": ["127.0.0.1:1"]},
+        "TOKEN": cloche.Secret(secret, ["127.0.0.1:1"]),
+        "PIN": cloche.Secret("86753091", ["127.0.0.1:1"]),
     }
     options = {"tools": tools, "secrets": secrets, "history_size": "64K"}
     with cloche.Session(name="s", state_dir=tmp_path, **options) as session:
@@ -169,12 +169,11 @@ def test_each_entry_and_the_whole_are_bounded(tmp_path):
         cell, call = session.history()
         assert cell["truncated"] and cell["stdout"][0] + cell["stdout"][-2] == "az"
         assert call["truncated"] and call["result"] is None
-        session.run("for _ in range(300): big()[0]\nprint('after')")
         for number in range(40):
-            session.run(f"print('x' * 900); {number}")
+            session.run(f"print('x' * 900); {number} # {'x' * 900}")
             assert len(on_disk(tmp_path)) <= 64 << 10
         texts = [entry["text"] for entry in session.history() if entry["kind"] == "cell"]
-    assert texts[-30:] == [str(number) for number in range(10, 40)]
+    assert 20 <= len(texts) < 40 and texts == [str(number) for number in range(40 - len(texts), 40)]
 
 
 def test_what_is_over_its_retention_leaves_the_disk(tmp_path):

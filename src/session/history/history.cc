@@ -172,11 +172,13 @@ Expected<std::optional<Page>> read(const Options& options, std::uint64_t most_by
     return std::optional<Page>();
   }
   CLOCHE_TRY(contents);
-  if (contents->head.oldest < contents->head.cutoff()) {
+  std::vector<Value> entries = entries_of(*contents);
+  // Not for the looks at its end that a console takes again and again, since this copies the file.
+  if (most_bytes == UINT64_MAX && contents->head.oldest < contents->head.cutoff()) {
     static_cast<void>(file.expire());  // If this fails, they are still not shown.
   }
   const Expected<Value> subject = parse_json(contents->head.subject);
-  return std::optional(Page{entries_of(*contents), contents->is_whole, contents->head.next_number,
+  return std::optional(Page{std::move(entries), contents->is_whole, contents->head.next_number,
                             subject ? *subject : Value()});
 }
 

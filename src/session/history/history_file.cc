@@ -235,7 +235,8 @@ Expected<void> File::trim(Head head, std::uint64_t most_bytes, Millis cutoff, bo
   std::optional<std::size_t> first;
   head.oldest = 0;
   for_each_record(rest, [&](const Record& record) {
-    if (!first && record.time >= cutoff) {
+    // An end whose start has gone is never shown, and so is not kept either.
+    if (!first && record.time >= cutoff && !record.json.starts_with(R"({"ends":)")) {
       first = rest.rfind('\n', record.json.data() - rest.data() - 1);
       head.oldest = record.time;
     }

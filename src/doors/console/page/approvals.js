@@ -9,7 +9,7 @@ const plainName = (name) => /^"([A-Za-z_]\w*)"$/.exec(name)?.[1] ?? name;
 
 /** @type {(viewer: Viewer, approval: Approval) => {element: HTMLElement, setWaiting: (waits: boolean) => void}} */
 function approvalCard(viewer, { call, tool, arguments: given, others, sandbox }) {
-  const reason = h("input", { maxlength: "250", placeholder: "Optional. A refusal gives it to the code." });
+  const reason = h("input", { maxlength: "250", placeholder: "Optional" });
   const outcome = h("p", { class: "answered", tabindex: "-1", hidden: "" });
   const form = h("div", { class: "answer" });
   let isAnswered = false;
@@ -27,7 +27,7 @@ function approvalCard(viewer, { call, tool, arguments: given, others, sandbox })
     button("Refuse", () => whileBusy(form, () => send(false)), "danger"),
     button("Approve", () => whileBusy(form, () => send(true)), "primary"),
   ];
-  form.append(field("Reason", reason), h("div", { class: "actions" }, ...choices));
+  form.append(field("Reason, which the code gets with a refusal", reason), h("div", { class: "actions" }, ...choices));
 
   const rows = given.flatMap(([name, value]) => [h("dt", {}, plainName(name)), h("dd", {}, value)]);
   const owner = viewer.is_operator && sandbox.tenant ? ` of ${sandbox.tenant}` : "";

@@ -54,7 +54,7 @@ export function usageGauges() {
     const [first] = samples;
     samples.push(now);
     const share = first ? Math.max(now.cpu - first.cpu, 0) / Math.max(now.time - first.time, 1000) : 0;
-    cpu.show(first ? `${Math.round(share * 100)}%` : "…", `${duration(sandbox.cpu_ms)} in all`, share);
+    cpu.show(first ? `${Math.round(share * 100)}%` : "–", `· ${duration(sandbox.cpu_ms)} in all`, share);
     memory.show(size(sandbox.memory), `of ${size(sandbox.memory_limit)}`, sandbox.memory / sandbox.memory_limit);
   }
   return { cpu: cpu.element, memory: memory.element, update };

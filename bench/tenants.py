@@ -1,4 +1,4 @@
-"""A server with many tenants: how many sessions it keeps, and what one tenant's flood costs another.
+"""A server with many tenants: the sessions that it keeps, and what one's flood costs another.
 
 `python -m bench.tenants COUNT` keeps another number of sessions.
 """

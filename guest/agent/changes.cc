@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
 #include <utility>
 #include <vector>
@@ -23,6 +24,32 @@ constexpr std::uint32_t kNewOrGone = IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_
 constexpr std::uint32_t kWatched =
     kNewOrGone | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_ONLYDIR | IN_DONT_FOLLOW;
 constexpr std::size_t kMostNames = 100'000;
+/// File times come from a clock that ticks.
+constexpr std::chrono::milliseconds kClockTick{20};
+
+/// Whether a new name, or one below it, is of a file that has been written and has further names.
+/// Those may be old ones, of which no event tells.
+bool has_shared_file_written_since(const std::string& top, std::chrono::nanoseconds since) {
+  const auto is_one = [&](const fs::path& path) {
+    struct stat status{};
+    return ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1 &&
+           std::chrono::seconds(status.st_mtim.tv_sec) +
+                   std::chrono::nanoseconds(status.st_mtim.tv_nsec) + kClockTick >=
+               since;
+  };
+  std::error_code error;
+  if (!fs::is_directory(fs::symlink_status(top, error))) {
+    return is_one(top);
+  }
+  for (fs::recursive_directory_iterator next(top, fs::directory_options::skip_permission_denied,
+                                             error);
+       !error && next != fs::recursive_directory_iterator(); next.increment(error)) {
+    if (is_one(next->path())) {
+      return true;
+    }
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -67,6 +94,7 @@ TreeSelection Changes::take() {
   // A folder that has come since the survey is not watched yet.
   examine("", TreeSelection(changed_));
   count_ = 0;
+  since_ = std::chrono::system_clock::now().time_since_epoch();
   return std::exchange(changed_, {});
 }
 
@@ -166,6 +194,9 @@ void Changes::examine(const std::string& path, const TreeSelection& selection) {
   struct stat status{};
   if (selection.whole) {
     watch_folders(path);
+    if (events_ && has_shared_file_written_since(path, since_)) {
+      give_up();
+    }
   } else if (selection.children.empty() && ::lstat(path.c_str(), &status) == 0 &&
              S_ISREG(status.st_mode) && status.st_nlink > 1) {
     give_up();  // Its other names have changed with it, and nothing says which those are.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -41,6 +42,8 @@ class Changes {
   std::map<int, std::string> folders_;
   TreeSelection changed_;
   std::size_t count_ = 0;
+  /// When changes were last taken, as file times count.
+  std::chrono::nanoseconds since_{};
 };
 
 }  // namespace cloche::agent

@@ -29,6 +29,8 @@ struct Caps {
   /// Sessions that outlast their connections, whether they run or not.
   std::uint32_t max_kept = 100'000;
   std::uint32_t max_connections = 2048;
+  /// Whether a sandbox that is set to pause has each of its calls stored as it runs.
+  bool keeps_progress = true;
   /// How far ahead a client may set a sandbox's end.
   Duration max_timeout = std::chrono::hours(24);
   Duration idle_timeout = std::chrono::hours(1);

@@ -11,6 +11,7 @@ namespace {
 
 /// For a client to come back for the answer that its connection has lost.
 constexpr Duration kTimeToReconnect = std::chrono::minutes(1);
+constexpr std::size_t kMostTokens = 20'000;
 
 }  // namespace
 
@@ -54,10 +55,18 @@ void ClientSession::retire() {
   }
 }
 
+bool ClientSession::note_token(const std::string& token) {
+  if (tokens_.size() == kMostTokens) {
+    tokens_.clear();
+    has_forgotten_tokens_ = true;
+  }
+  return tokens_.insert(std::hash<std::string>()(token)).second;
+}
+
 Expected<Value> ClientSession::run_known_as(const std::string& token,
                                             const std::function<Expected<Value>()>& call) {
   std::unique_lock lock(mutex_);
-  if (!calls_.try_emplace(token).second) {
+  if (!note_token(token) || !calls_.try_emplace(token).second) {
     return fail("a call with the token ", quote(token), " has been made; ask for its `outcome`");
   }
   lock.unlock();
@@ -78,8 +87,11 @@ Expected<Value> ClientSession::run_known_as(const std::string& token,
   return outcome;
 }
 
-Expected<Value> ClientSession::outcome_of(const std::string& token) {
+Expected<Value> ClientSession::outcome_of(const std::string& token, const std::string& instance) {
   std::unique_lock lock(mutex_);
+  if (note_token(token) && !has_forgotten_tokens_ && instance == instance_) {
+    return Error{"that call has not run", ENOMSG};
+  }
   call_ended_.wait(lock, [&] { return !calls_.contains(token) || calls_.at(token); });
   if (!calls_.contains(token)) {
     return Error{

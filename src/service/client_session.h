@@ -6,8 +6,10 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
+#include "base/crypto.h"
 #include "service/hosted_session.h"
 
 namespace cloche::service {
@@ -30,8 +32,11 @@ class ClientSession final : public HostedSession {
   /// Runs a call to which its client has given a `token`, and remembers how the latest one ended.
   Expected<Value> run_known_as(const std::string& token,
                                const std::function<Expected<Value>()>& call);
-  /// For a client that has lost the answer. It waits if that call still runs.
-  Expected<Value> outcome_of(const std::string& token);
+  /// Differs each time that a kept session opens.
+  const std::string& instance() const { return instance_; }
+  /// For a client that has lost the answer to a call that it sent to this `instance`. It waits if
+  /// that call still runs. With the code ENOMSG, the call has not run, and now never will.
+  Expected<Value> outcome_of(const std::string& token, const std::string& instance);
 
   bool needs_tending() const override;
   bool is_slow_to_retire() const override { return is_kept_; }
@@ -42,11 +47,18 @@ class ClientSession final : public HostedSession {
   /// How long it lives with no connection.
   Duration patience() const;
 
+  /// Needs the lock. False if it has been seen before.
+  bool note_token(const std::string& token);
+
   const Value asked_;
+  const std::string instance_ = random_hex(8);
   std::atomic<bool> is_kept_ = false;
   /// `mutex_` guards these. A call that is running has no outcome.
   std::map<std::string, std::optional<Expected<Value>>> calls_;
   std::condition_variable call_ended_;
+  /// The hashes of all tokens so far, unless they have been too many.
+  std::set<std::size_t> tokens_;
+  bool has_forgotten_tokens_ = false;
 };
 
 }  // namespace cloche::service

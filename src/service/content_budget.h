@@ -10,6 +10,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/spin.h"
 
@@ -52,6 +53,8 @@ struct Content {
   /// It comes first, so that it goes last.
   ContentBudget::Share share;
   std::string bytes;
+  /// What a sandbox that was not paused has done since.
+  std::vector<std::string> progress = {};
 };
 
 }  // namespace cloche::service

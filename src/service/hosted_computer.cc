@@ -19,7 +19,7 @@ Error cannot_start(Tier tier, const Error& cause) {
 
 Expected<std::shared_ptr<Computer>> computer_for(const Options& options, const Content* content) {
   auto computer = contained([&] {
-    return content != nullptr ? Computer::restore(content->bytes, options)
+    return content != nullptr ? Computer::recover(content->bytes, content->progress, options)
                               : Computer::start(options);
   });
   if (!computer) {
@@ -35,6 +35,7 @@ Expected<std::shared_ptr<HostedComputer>> HostedComputer::start(Computers& compu
   record.make_distinct();
   auto instance = std::make_shared<HostedComputer>(computers, record);
   CLOCHE_TRY(instance->boot(record, content, {.timeout = record.timeout}));
+  instance->start_keeping(content);
   log("started", {{"sandbox", record.id}, {"tier", name_of(record.tier)}});
   return instance;
 }
@@ -121,6 +122,7 @@ bool HostedComputer::thaw(const Resumption& how) {
 void HostedComputer::run_as(Record record, Running next, const Resumption& how) {
   const Options& options = next.computer->options();
   next.attachment = computers_.doors_.at(record.door).attach(record, next.computer);
+  watch_progress(record, next.computer);
   record.memory = *options.memory;
   record.disk = *options.disk;
   record.image = options.image;
@@ -149,6 +151,7 @@ Expected<void> HostedComputer::keep_files_alone(Content& content) {
   // A machine's processes have run meanwhile.
   stored_->record.quota_used = quota_used_by(*computer);
   content.bytes = CLOCHE_TAKE(files);
+  content.progress.clear();
   return {};
 }
 
@@ -161,7 +164,7 @@ Expected<void> HostedComputer::resume(const Resumption& how) {
     Record record = record_;
     record.quota_used = stored_->record.quota_used;
     record.memory = how.memory_limit.value_or(record.memory);
-    CLOCHE_TRY(boot(std::move(record), content.bytes.empty() ? nullptr : &content, how));
+    CLOCHE_TRY(boot(std::move(record), &content, how));
   }
   stored_->record.resumed = true;
   try_to_store_record();
@@ -271,7 +274,9 @@ Expected<void> HostedComputer::set_network(NetworkRules network) {
   close_to_requests(true);
   const Expected<void> moved = contained([&]() -> Expected<void> {
     const Content content = CLOCHE_TAKE(save(*current->computer, true));
-    return boot(record, &content, {.timeout = record.timeout});
+    CLOCHE_TRY(boot(record, &content, {.timeout = record.timeout}));
+    start_keeping(&content);
+    return {};
   });
   const std::lock_guard lock(mutex_);
   closed_to_requests_ = false;

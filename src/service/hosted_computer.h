@@ -29,6 +29,7 @@ class Attachment {
 ///
 /// The copy that a pause stores stays until a newer one is stored, or until the client has the
 /// sandbox end. A sandbox that ends in any other way goes back to that copy, and is paused.
+/// One that is set to pause has such a copy from its start, to which each call's progress is added.
 class HostedComputer final : public Hosted {
  public:
   struct Sample {
@@ -114,7 +115,21 @@ class HostedComputer final : public Hosted {
   std::string_view reason_to_leave() const;
   void take_sample(Duration unless_within);
 
+  /// Runs without the turn, for each call of a computer whose progress is kept.
+  void keep_progress(Computer& computer);
+  /// Waits for it, unless `computer` is not the one that runs, or ends meanwhile.
+  std::unique_lock<std::mutex> turn_for(const Computer& computer);
+
   // These need the turn.
+  /// For a computer that is about to run.
+  void watch_progress(const Record& record, const std::shared_ptr<Computer>& computer);
+  /// Makes this the stored copy of the computer that runs, if its progress is kept. Null is a new
+  /// one.
+  void start_keeping(const Content* content);
+  Expected<void> replace_running_copy(std::string_view content);
+  Expected<void> store_progress(Computer& computer,
+                                const std::optional<std::vector<Computer::Progress>>& progress);
+  void fall_behind(const Error& cause);
   Expected<Running> running() const;
   Expected<Content> save(Computer& computer, bool memory) const;
   Expected<void> boot(Record record, const Content* content, const Resumption& how);
@@ -142,6 +157,13 @@ class HostedComputer final : public Hosted {
   Expected<void> discard(std::string_view reason);
 
   Computers& computers_;
+  /// Held while progress is taken and stored, which keeps it in order. It comes before `turn_`.
+  std::mutex keeping_;
+  /// These three go by the turn. While the stored copy is behind, only a whole save can mend it.
+  bool keeps_progress_ = false, is_behind_ = false;
+  Clock::time_point no_save_before_;
+  /// What the stored copy has had appended.
+  std::atomic<std::uint64_t> appended_ = 0;
   /// Held through a change of state, which may take long. It comes before `mutex_`.
   std::mutex turn_;
   /// `mutex_` guards the rest. To change `record_` or `running_` takes both locks, and `stored_`

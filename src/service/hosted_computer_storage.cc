@@ -5,12 +5,17 @@
 #include "service/computers.h"
 #include "service/hosted_computer.h"
 #include "service/log.h"
+#include "session/computer/saved_computer.h"
 
 namespace cloche::service {
 
 Expected<Content> HostedComputer::stored_content() const {
   if (!record_.disposable) {
-    return computers_.content_of(*stored_);
+    Content content = CLOCHE_TAKE(computers_.content_of(*stored_));
+    if (content.bytes == computer::kNothingSaved) {
+      content.bytes.clear();
+    }
+    return content;
   }
   if (record_.template_name.empty()) {
     return Content{};
@@ -33,13 +38,13 @@ Expected<void> HostedComputer::store(bool memory) {
   std::optional<Storage::Item> other = Storage::Item{{}, record};
   close_to_requests(true);
   const Expected<std::size_t> size = contained([&]() -> Expected<std::size_t> {
-    // Storage takes empty content for damage.
-    const Content content =
-        record.disposable ? Content{{}, "nothing"} : CLOCHE_TAKE(save(*current.computer, memory));
+    const Content content = record.disposable ? Content{{}, cat(computer::kNothingSaved)}
+                                              : CLOCHE_TAKE(save(*current.computer, memory));
     other->record.quota_used = quota_used_by(*current.computer);
     other->key = CLOCHE_TAKE(
         computers_.storage_.put(other->record, content.bytes, stored_ ? stored_->key : ""));
     std::swap(stored_, other);
+    is_behind_ = false;
     // Within the share, so that what the computer holds is free before the next save begins.
     if (!memory) {
       current.computer->close();
@@ -99,7 +104,8 @@ void HostedComputer::pause_unasked(std::string_view reason) {
   if (memory && contained([&] { return store(false); })) {
     lose(paused.error(), "files");
   } else {
-    lose(paused.error(), stored_ ? "last pause" : "nothing");
+    const char* stored = keeps_progress_ && !is_behind_ ? "last call" : "last pause";
+    lose(paused.error(), stored_ ? stored : "nothing");
     fall_back(reason);
   }
 }
@@ -119,6 +125,8 @@ void HostedComputer::fall_back(std::string_view reason) {
     stored_->record.quota_used = quota_used_by(*running_.computer);
   }
   stored_->record.resumed = false;
+  // What it goes on with is the stored copy, whatever that lacks.
+  is_behind_ = false;
   // Its retention counts from now, or one that has run for long would be deleted at once.
   stored_->record.recovered = stored_->record.ends = now();
   Record record = stored_->record;

@@ -15,6 +15,9 @@
 
 namespace cloche::service {
 
+/// The part of a tenant's state folder that holds the records.
+inline constexpr const char* kKeptFolder = "kept";
+
 /// Each is a named session in the tenant's store, and a record of what its client asked for. The
 /// record holds no authority: the offer of the day narrows it whenever the session opens. One that
 /// is not open takes no process, and none of the caps on sandboxes and memory.

@@ -11,6 +11,7 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "service/log.h"
+#include "service/progress_log.h"
 #include "service/record_files.h"
 
 namespace cloche::service {
@@ -21,6 +22,7 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kVersion = 1;
 constexpr std::string_view kRecord = kRecordEnding;
 constexpr std::string_view kContent = ".data";
+constexpr std::string_view kProgress = ".log";
 /// Records are kept in memory too, so each counts as no less than this, which bounds their number.
 constexpr std::uint64_t kLeastSize = 1 << 20;
 /// Content is unpacked, and may be saved again, while it is held.
@@ -29,7 +31,7 @@ constexpr std::uint64_t kCopiesOfContent = 3;
 }  // namespace
 
 std::uint64_t Storage::cost_of(std::uint64_t size) { return std::max(size, kLeastSize); }
-std::uint64_t Storage::Entry::cost() const { return cost_of(size); }
+std::uint64_t Storage::Entry::cost() const { return cost_of(size + logged); }
 
 std::string Storage::path(std::string_view key, std::string_view suffix) const {
   return cat(folder_, '/', key, suffix);
@@ -53,8 +55,8 @@ Expected<std::unique_ptr<Storage>> Storage::open(std::string folder, Allowance r
       if (const auto loaded = storage->load(key); !loaded) {
         log("unreadable", {{"file", file.native()}, {"error", loaded.error().message}});
       }
-    } else if (inner == kRecord || inner == kContent ||
-               (file.extension() == kContent &&
+    } else if (inner == kRecord || inner == kContent || inner == kProgress ||
+               ((file.extension() == kContent || file.extension() == kProgress) &&
                 ::access(storage->path(key, kRecord).c_str(), F_OK) != 0 && errno == ENOENT)) {
       // A server was killed while it wrote this.
       ::unlink(file.c_str());
@@ -75,8 +77,9 @@ Expected<void> Storage::load(const std::string& key) {
   if (fault) {
     return system_error(fault.value(), "its content is missing");
   }
+  const std::uint64_t logged = fs::file_size(path(key, kProgress), fault);
   const Entry entry{size, std::string(stored["sha256"].text()),
-                    std::min(stored["serial"].integer(), INT64_MAX / 2)};
+                    std::min(stored["serial"].integer(), INT64_MAX / 2), fault ? 0 : logged};
   entries_[key] = entry;
   room_.force(entry.cost());
   last_serial_ = std::max(last_serial_, entry.serial);
@@ -167,11 +170,61 @@ Expected<std::string> Storage::read_content(const std::string& key, const Entry&
   return bytes;
 }
 
-Expected<Content> Storage::content(const std::string& key, ContentBudget& budget) const {
+Expected<Content> Storage::content(const std::string& key, ContentBudget& budget) {
   const Entry entry = CLOCHE_TAKE(find(key));
   Content held{budget.take(kCopiesOfContent * entry.cost())};
   held.bytes = CLOCHE_TAKE(read_content(key, entry));
+  if (entry.logged != 0) {
+    held.progress = CLOCHE_TAKE(read_progress(key));
+  }
   return held;
+}
+
+Expected<std::vector<std::string>> Storage::read_progress(const std::string& key) {
+  const std::string file = path(key, kProgress);
+  const Expected<std::string> bytes = read_file(file, CLOCHE_TAKE(find(key)).cost());
+  // Its first entry could not be written.
+  if (!bytes && bytes.error().system_code == ENOENT) {
+    set_logged(key, 0);
+    return std::vector<std::string>();
+  }
+  CLOCHE_TRY(bytes);
+  ProgressLog found = CLOCHE_TAKE(in_context(read_progress_log(*bytes), "the stored progress ", key,
+                                             kProgress, " is damaged: "));
+  CLOCHE_TRY(or_errno(::truncate(file.c_str(), static_cast<off_t>(found.size)) == 0,
+                      "cannot write ", quote(file)));
+  set_logged(key, found.size);
+  return std::move(found.entries);
+}
+
+void Storage::set_logged(const std::string& key, std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_.at(key);
+  room_.give_back(entry.cost());
+  entry.logged = bytes;
+  room_.force(entry.cost());
+}
+
+Expected<void> Storage::append(const std::string& key, std::string_view progress) {
+  const Entry entry = CLOCHE_TAKE(find(key));
+  const std::string added = log_entry_for(progress);
+  const std::uint64_t growth = cost_of(entry.size + entry.logged + added.size()) - entry.cost();
+  CLOCHE_TRY(growth != 0 ? take_disk_room(room_, growth) : Expected<void>());
+  room_.give_back(growth);
+  // It counts even if only a part is written.
+  set_logged(key, entry.logged + added.size());
+  const std::string file = path(key, kProgress);
+  if (entry.logged == 0) {
+    return write_record(file, added);
+  }
+  const Fd opened = CLOCHE_TAKE(open_file(file, O_WRONLY | O_APPEND));
+  CLOCHE_TRY(write_all(opened.get(), added));
+  return or_errno(::fdatasync(opened.get()) == 0, "cannot write ", quote(file));
+}
+
+std::uint64_t Storage::appended(const std::string& key) const {
+  const Expected<Entry> entry = find(key);
+  return entry ? entry->logged : 0;
 }
 
 Expected<void> Storage::remove(const std::string& key) {
@@ -181,6 +234,7 @@ Expected<void> Storage::remove(const std::string& key) {
     return removed;
   }
   ::unlink(path(key, kContent).c_str());
+  ::unlink(path(key, kProgress).c_str());
   const std::lock_guard lock(mutex_);
   if (const auto entry = entries_.extract(key)) {
     room_.give_back(entry.mapped().cost());

@@ -36,8 +36,12 @@ class Storage {
   Expected<std::string> put(const Record& record, std::string_view content,
                             const std::string& replaced = {});
   Expected<void> update(const std::string& key, const Record& record);
+  /// Adds to the `progress` of an item's content. After an error, the item takes no more.
+  Expected<void> append(const std::string& key, std::string_view progress);
+  /// How much has been appended.
+  std::uint64_t appended(const std::string& key) const;
   /// Waits for room in `budget`. Content that is not what was put is an error, and stays as it is.
-  Expected<Content> content(const std::string& key, ContentBudget& budget) const;
+  Expected<Content> content(const std::string& key, ContentBudget& budget);
   /// An error has been logged, and means that the next server may find the item again.
   Expected<void> remove(const std::string& key);
   std::uint64_t bytes() const { return room_.used(); }
@@ -52,6 +56,8 @@ class Storage {
     std::string sha256 = {};
     /// Higher for each item than for all before it, whatever the clock does.
     std::int64_t serial = 0;
+    /// Of its log of progress.
+    std::uint64_t logged = 0;
 
     /// What it takes of the cap.
     std::uint64_t cost() const;
@@ -63,6 +69,9 @@ class Storage {
   std::string path(std::string_view key, std::string_view suffix) const;
   Expected<Entry> find(const std::string& key) const;
   Expected<std::string> read_content(const std::string& key, const Entry& entry) const;
+  /// It cuts off what a kill has left of a last entry, so that the next can follow.
+  Expected<std::vector<std::string>> read_progress(const std::string& key);
+  void set_logged(const std::string& key, std::uint64_t bytes);
   Expected<void> load(const std::string& key);
   void remove_replaced();
 

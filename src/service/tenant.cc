@@ -23,12 +23,12 @@ struct Tenant::Places {
 
 Expected<std::unique_ptr<Tenant>> Tenant::open(Offer offer, const Quotas& quotas,
                                                Resources& resources, Computers::Doors doors) {
-  const std::string folder =
-      CLOCHE_TAKE(state_folder(CLOCHE_TAKE(own_state_dir(offer.options)), "serve"));
+  const std::string own = CLOCHE_TAKE(own_state_dir(offer.options));
+  const std::string folder = CLOCHE_TAKE(state_folder(own, "serve"));
   Allowance disk =
       offer.options.tenant.empty() ? resources.disk : resources.disk.part(quotas.stored);
   Places places{CLOCHE_TAKE(Storage::open(folder, disk)), disk,
-                CLOCHE_TAKE(state_folder(folder, "kept"))};
+                CLOCHE_TAKE(state_folder(own, kKeptFolder))};
   return std::unique_ptr<Tenant>(
       new Tenant(std::move(offer), quotas, resources, std::move(places), std::move(doors)));
 }

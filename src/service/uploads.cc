@@ -134,6 +134,7 @@ Expected<std::vector<std::string>> receive_files(Computer& computer, http::Excha
     return refusal(ErrorKind::kWrongMediaType,
                    "send a file as multipart/form-data or application/octet-stream");
   }
+  computer.acknowledge();
   return files.written();
 }
 

@@ -66,6 +66,9 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<Value> ask(std::string_view operation, Value argument);
 
   Expected<std::string> snapshot(const SnapshotOptions& options = {});
+  /// In the wasm tier: gives `look` the state as it is, made storable. Unlike a snapshot, this
+  /// takes a checkpoint only if the journal is of no use.
+  Expected<void> with_state(const std::function<Expected<void>(const SessionState&)>& look);
   Expected<std::shared_ptr<Core>> fork();
   Expected<void> sleep();
   void try_sleep() override;

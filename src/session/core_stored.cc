@@ -3,6 +3,7 @@
 #include "policy/traits.h"
 #include "session/call/outcome.h"
 #include "session/core.h"
+#include "session/store/snapshot.h"
 
 namespace cloche {
 namespace {
@@ -98,6 +99,14 @@ Expected<void> Session::Core::store_as(const std::string& name) {
   // Those who were using the agent meanwhile have acknowledged nothing.
   CLOCHE_TRY(named_->is_held() ? open_agent() : Expected<void>());
   return is_shared ? acknowledge() : Expected<void>();
+}
+
+Expected<void> Session::Core::with_state(
+    const std::function<Expected<void>(const SessionState&)>& look) {
+  const Turn turn = CLOCHE_TAKE(take_turn());
+  CLOCHE_TRY(guest_.state().history.complete ? Expected<void>() : guest_.compact());
+  CLOCHE_TRY(make_storable(guest_.state(), options_));
+  return look(guest_.state());
 }
 
 Expected<void> Session::Core::acknowledge() {

@@ -161,6 +161,11 @@ class Request:
         return self._response and self._response.get("result")
 
     @property
+    def errno_name(self) -> str:
+        """Empty unless the request has failed with one."""
+        return str((self._response or {}).get("error", {}).get("data", {}).get("errno", ""))
+
+    @property
     def is_lost(self) -> bool:
         """Whether the connection ended before the server's answer came."""
         return bool(self._response and self._response.get("is_lost"))

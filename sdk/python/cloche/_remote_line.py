@@ -24,7 +24,7 @@ _TRUSTED_SECONDS = 0.05
 _CELLS = ("run", "resume")
 #: To send these twice does no harm.
 _REPEATABLE = (
-    *("complete", "describe", "history", "not_restored", "outcome", "pending", "set_tools"),
+    *("complete", "describe", "history", "not_restored", "pending", "set_tools"),
     *("snapshot", "files.list", "files.read", "files.stat"),
 )
 
@@ -50,6 +50,12 @@ class _Place(NamedTuple):
     #: What the session is called on that connection.
     number: int
     hold: object
+    #: Which opening of the session this is.
+    instance: str | None
+
+    @classmethod
+    def of(cls, connection: Connection, opened: Message) -> "_Place":
+        return cls(connection, opened["session"], connection.hold(), opened.get("instance"))
 
 
 class Line:
@@ -66,7 +72,7 @@ class Line:
         #: Their descriptions, for a server that has started again.
         self.tools: object = []
         self._is_own = is_own
-        self._place = _Place(connection, opened["session"], connection.hold())
+        self._place = _Place.of(connection, opened)
         self._connecting = threading.Lock()
 
     @property
@@ -75,8 +81,8 @@ class Line:
 
     def tell(self, method: str, params: Message) -> None:
         """Sends a notification. It neither waits nor connects."""
-        connection, number, _ = self._place
-        connection.send(method=method, params={**params, "session": number})
+        place = self._place
+        place.connection.send(method=method, params={**params, "session": place.number})
 
     def release(self) -> None:
         self._place.connection.release(self._place.hold)
@@ -96,27 +102,39 @@ class Line:
         listeners: tuple[OnOutput | None, Dispatcher | None, ToolSlots | None] = (None, None, None),
         on_request: Callable[[Request], object] = lambda _: None,
     ) -> Any:
-        """A cell is sent once. If its answer is lost, the server is asked how it ended."""
-        if self.is_kept and method in _CELLS:
-            params = {**params, "token": secrets.token_hex(16)}
+        """If a cell's answer is lost, the server is asked what has become of it."""
         deadline = None
+        # While it is set, this asks for the outcome of that cell.
+        lost: Message | None = None
         while True:
             try:
-                connection, number, _ = self._reach(stop, 0 if method == "close" else None)
+                place = self._reach(stop, 0 if method == "close" else None)
             except Error as problem:
-                if method == "outcome":
+                if lost:
                     raise Error(f"the call's outcome is unknown: {problem}") from None
                 raise
-            request = Request(connection, method, {**params, "session": number}, *listeners)
+            token = {"token": secrets.token_hex(16)} if self.is_kept and method in _CELLS else {}
+            fields = (lost or params | token) | {"session": place.number}
+            asked = "outcome" if lost else method
+            try:
+                request = Request(place.connection, asked, fields, *listeners)
+            except Error:
+                # If the connection has ended just now, nothing has been sent.
+                is_here = os.getpid() == place.connection.owner
+                if self.is_kept and is_here and place.connection.has_ended:
+                    continue
+                raise
             on_request(request)
             try:
                 return request.wait(stop)
             except Error:
                 deadline = deadline or time.monotonic() + _RECONNECT_SECONDS
-                if not (request.is_lost and self.is_kept and time.monotonic() < deadline):
+                if lost and request.errno_name == "ENOMSG":
+                    lost = None
+                elif not (request.is_lost and self.is_kept and time.monotonic() < deadline):
                     raise
-                if "token" in params:
-                    method, params = "outcome", {"token": params["token"]}
+                elif token:
+                    lost = lost or {**token, "instance": place.instance}
                 elif method not in _REPEATABLE:
                     raise
 
@@ -141,7 +159,7 @@ class Line:
             try:
                 with self.address.connected(session=str(self.id)) as connection:
                     request = Request(connection, "connect", params)
-                    place = _Place(connection, request.wait(stop)["session"], connection.hold())
+                    place = _Place.of(connection, request.wait(stop))
             except Error as problem:
                 may_pass = isinstance(problem, UnreachableError) or (request and request.is_lost)
                 if not may_pass or time.monotonic() >= deadline or (stop and stop.is_set()):

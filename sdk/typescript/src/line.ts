@@ -13,6 +13,8 @@ export interface Opened {
   /** An older server gives none. */
   id?: string;
   kept?: boolean;
+  /** Which opening of the session this is. */
+  instance?: string;
   side_by_side?: boolean;
 }
 
@@ -31,7 +33,7 @@ export class Line {
   isKept: boolean;
 
   #connection: Connection;
-  #number: number;
+  #opened: Opened;
   #letGo: (() => void) | undefined;
   /** While the connection is checked or made again. Requests wait for it in their order. */
   #mending: Promise<void> | undefined;
@@ -50,7 +52,7 @@ export class Line {
     this.id = opened.id;
     this.isKept = opened.kept ?? false;
     this.#connection = connection;
-    this.#number = opened.session;
+    this.#opened = opened;
     this.#letGo = connection.hold();
   }
 
@@ -67,11 +69,11 @@ export class Line {
   /** For a session that the program has forgotten. */
   async abandon(): Promise<void> {
     const method = this.isKept ? "detach" : "close";
-    if (this.isKept || this.isOwn) await this.#connection.request(method, { session: this.#number }).catch(() => {});
+    if (this.isKept || this.isOwn) await this.#connection.request(method, { session: this.#opened.session }).catch(() => {});
     this.release();
   }
 
-  /** A cell is sent once. If its answer is lost, the server is asked how it ended. */
+  /** If a cell's answer is lost, the server is asked what has become of it. */
   async ask<T>(method: string, params: object, listeners?: Listeners, deadline = Infinity): Promise<T> {
     if (!this.#letGo) throw new ClocheError("the session is closed");
     const lasts = this.isKept && this.#connection.isRemote;
@@ -82,13 +84,19 @@ export class Line {
         throw method === "outcome" ? new ClocheError(`the call's outcome is unknown: ${error.message}`, error.code) : error;
       });
     }
-    const connection = this.#connection;
+    const [connection, { instance }] = [this.#connection, this.#opened];
     try {
-      return await connection.request<T>(method, { ...params, ...token, session: this.#number }, listeners);
+      return await connection.request<T>(method, { ...params, ...token, session: this.#opened.session }, listeners);
     } catch (error) {
       if (!lasts || connection.alive || performance.now() > deadline) throw error;
       const until = Math.min(deadline, performance.now() + RECONNECT_MS);
-      if (token) return this.ask("outcome", token, listeners, until);
+      if (token) {
+        return this.ask<T>("outcome", { ...token, instance }, listeners, until).catch((problem: unknown) => {
+          const hasNotRun = problem instanceof ClocheError && problem.code === "ENOMSG";
+          if (hasNotRun) return this.ask<T>(method, params, listeners, until);
+          throw problem;
+        });
+      }
       if (REPEATABLE.test(method)) return this.ask(method, params, listeners, until);
       throw error;
     }
@@ -104,7 +112,7 @@ export class Line {
         connection = await Connection.to(this.server, { session: this.id ?? "" });
         letGo = connection.hold();
         const opened = await connection.request<Opened>("connect", { id: this.id, options: { tools: this.tools } });
-        [this.#connection, this.#number] = [connection, opened.session];
+        [this.#connection, this.#opened] = [connection, opened];
         // A session that was closed meanwhile has no use for it.
         if (this.#letGo) [this.#letGo, letGo] = [letGo, this.#letGo];
         return;

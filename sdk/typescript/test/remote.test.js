@@ -63,6 +63,8 @@ test("a kept session outlasts its connections, and runs each cell once", async (
   await sleep(100);
   const results = await Promise.all([session.run("n *= 3; n"), session.run("n += 1; n")]);
   assert.deepEqual(results.map(({ value }) => value), [3, 4]);
+  cut();
+  assert.equal((await session.run("n += 1; n")).value, 5);
   await session.close();
 });
 

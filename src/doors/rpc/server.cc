@@ -62,6 +62,9 @@ Expected<Value> describe_opened(std::uint64_t number, const service::ClientSessi
   if (traits_of(options.tier).is_native) {
     answer.emplace_back("side_by_side", true);
   }
+  if (is_remote) {
+    answer.emplace_back("instance", hosted.instance());
+  }
   if (!options.name.empty()) {
     answer.emplace_back("kept", true);
   }

@@ -73,11 +73,12 @@ Expected<void> Server::keep(bool detaches, Fields& params, const Request& reques
 }
 
 Expected<void> Server::outcome(Fields& params, const Request& request) {
-  std::string token;
-  const auto queue = CLOCHE_TAKE(queue_of(params.required("token", token)));
+  std::string token, instance;
+  const auto queue =
+      CLOCHE_TAKE(queue_of(params.required("token", token).optional("instance", instance)));
   // In the queue, so that to cancel it interrupts the cell that it waits for.
-  enqueue(queue, request, [queue, token](Session& /*session*/) {
-    return client_session_of(*queue)->outcome_of(token);
+  enqueue(queue, request, [queue, token, instance](Session& /*session*/) {
+    return client_session_of(*queue)->outcome_of(token, instance);
   });
   return {};
 }

@@ -43,6 +43,7 @@ Expected<std::unique_ptr<Tenants>> Tenants::open(const Setup& setup, mcp::Catalo
   const Offer& offer = setup.offer;
   auto keys = CLOCHE_TAKE(service::KeyFolder::open(setup.keys, offer.options.state_dir));
   CLOCHE_TRY(keys.read());
+  CLOCHE_TRY(offer.check_hidden(service::kKeptFolder));
   CLOCHE_TRY(offer.check_hidden(kTenantsFolder, "what tenants have stored"));
   CLOCHE_TRY(offer.check_folder_hidden(keys.path(), "the tenants' keys", "--keys"));
   std::unique_ptr<Tenants> tenants(new Tenants(setup, catalog, std::move(keys)));

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -74,6 +75,10 @@ class Computer : public Files {
   static Expected<std::shared_ptr<Computer>> start(Options options);
   /// A snapshot carries no authority, and must be of `options.tier`.
   static Expected<std::shared_ptr<Computer>> restore(std::string_view snapshot, Options options);
+  /// The same, with the `Progress` that followed the snapshot. An empty one is a new computer.
+  static Expected<std::shared_ptr<Computer>> recover(std::string_view snapshot,
+                                                     std::span<const std::string> progress,
+                                                     Options options);
   virtual ~Computer() = default;
 
   struct Started {
@@ -133,6 +138,28 @@ class Computer : public Files {
     return save(memory, make_room);
   }
 
+  /// What its calls have done, for a caller that keeps it on disk between snapshots. In the native
+  /// tiers that is the changes to its files.
+  struct Progress {
+    std::string bytes;
+    /// It is a snapshot, which replaces all before it.
+    bool is_whole = false;
+  };
+  /// Progress counts from now. ENOTSUP for a machine that the first release saved.
+  virtual Expected<void> track_progress() = 0;
+  /// All since the last call, oldest first. Nothing if that is unknown or takes more than `room`:
+  /// call `track_progress`, and take a snapshot.
+  virtual Expected<std::optional<std::vector<Progress>>> take_progress(std::uint64_t room) = 0;
+  /// `keep` runs on a caller's thread, with no lock held, before that learns of the end of a cell,
+  /// a command or a change to files. Set it before the computer is shared.
+  void keep_with(std::function<void()> keep) { keep_ = std::move(keep); }
+  /// Runs it, for a caller that has written a file in pieces.
+  void acknowledge() const {
+    if (keep_) {
+      keep_();
+    }
+  }
+
   /// Makes it another computer that goes on from where this one was suspended.
   using Thaw = std::function<Expected<std::shared_ptr<Computer>>()>;
   /// For a tier whose snapshots hold no processes: ends this as `close` does, but keeps the guest,
@@ -151,11 +178,17 @@ class Computer : public Files {
 
  protected:
   explicit Computer(const Options& options);
+  /// `feed`, with an `acknowledge` before its command's end. It may outlast this.
+  std::unique_ptr<Feed<CommandEvent>> acknowledging(std::unique_ptr<Feed<CommandEvent>> feed) const;
+  static bool only_reads(std::string_view operation);
 
  private:
+  Expected<Value> ask_and_acknowledge(std::string_view operation, Value argument);
   /// As `Files::Ask`.
   virtual Expected<Value> ask(std::string_view operation, Value argument) = 0;
   virtual Expected<std::string> save(bool memory, const MakeRoom& make_room) = 0;
+
+  std::function<void()> keep_;
 };
 
 }  // namespace cloche

@@ -9,7 +9,9 @@
 namespace cloche::computer {
 
 Expected<std::shared_ptr<Computer>> start_native_computer(Options options,
-                                                          const SavedComputer* from);
-Expected<std::shared_ptr<Computer>> start_wasm_computer(Options options, const SavedComputer* from);
+                                                          const SavedComputer* from,
+                                                          std::span<const std::string> progress);
+Expected<std::shared_ptr<Computer>> start_wasm_computer(Options options, const SavedComputer* from,
+                                                        std::span<const std::string> progress);
 
 }  // namespace cloche::computer

@@ -8,6 +8,7 @@
 #include "policy/traits.h"
 #include "session/computer/agent.h"
 #include "session/computer/contexts.h"
+#include "session/computer/file_changes.h"
 #include "session/computer/kinds.h"
 #include "session/computer/native_guest.h"
 #include "session/computer/paths.h"
@@ -46,8 +47,10 @@ class NativeComputer final : public Computer {
 
   Expected<void> take_over(const Environment& environment, const SavedComputer* from) {
     const bool afresh = from != nullptr && !from->has_memory;
-    CLOCHE_TRY(agent_.take_over({&watches_}, {{"env", to_value(environment)}, {"afresh", afresh}},
-                                [this](const Value& found) { contexts_.adopt(found); }));
+    // A machine that was tracking its changes goes on with that, since to begin takes long.
+    CLOCHE_TRY(agent_.take_over(
+        {&watches_}, {{"env", to_value(environment)}, {"afresh", afresh}, {"tracks_changes", true}},
+        [this](const Value& found) { contexts_.adopt(found); }));
     agent_.thaw();
     if (from == nullptr) {
       return change("make_directory", kHome);
@@ -60,9 +63,16 @@ class NativeComputer final : public Computer {
     return {};
   }
 
-  Expected<Started> spawn(CommandSpec spec) override { return commands_.spawn(std::move(spec)); }
+  Expected<void> replay(std::span<const std::string> progress) {
+    return apply_changes(agent_, join(progress, ""));
+  }
+
+  Expected<Started> spawn(CommandSpec spec) override {
+    Started started = CLOCHE_TAKE(commands_.spawn(std::move(spec)));
+    return Started{started.pid, acknowledging(std::move(started.events))};
+  }
   Expected<std::unique_ptr<Feed<CommandEvent>>> attach(std::uint32_t pid) override {
-    return commands_.attach(pid);
+    return acknowledging(CLOCHE_TAKE(commands_.attach(pid)));
   }
   Expected<std::vector<RunningCommand>> commands() override { return commands_.list(); }
   Expected<void> send_input(std::uint32_t pid, std::string_view data,
@@ -99,7 +109,22 @@ class NativeComputer final : public Computer {
     return contexts_.reset(id, false);
   }
   Expected<Result> execute(std::string_view context, const Cell& cell) override {
-    return contexts_.execute(context, cell);
+    Expected<Result> result = contexts_.execute(context, cell);
+    acknowledge();
+    return result;
+  }
+
+  Expected<void> track_progress() override {
+    return link_.has_second_version() ? agent_.track_changes()
+                                      : Error{"its agent is of the first release", ENOTSUP};
+  }
+  Expected<std::optional<std::vector<Progress>>> take_progress(std::uint64_t room) override {
+    std::optional<std::string> changes = CLOCHE_TAKE(collect_changes(agent_, room));
+    std::vector<Progress> progress;
+    if (changes && !changes->empty()) {
+      progress.push_back({*std::move(changes)});
+    }
+    return changes ? std::optional(std::move(progress)) : std::nullopt;
   }
 
   Expected<std::string> save(bool memory, const MakeRoom& make_room) override {
@@ -203,9 +228,13 @@ Expected<std::shared_ptr<Computer>> computer_on(const ProvideGuest& provide, Opt
 }  // namespace
 
 Expected<std::shared_ptr<Computer>> start_native_computer(Options options,
-                                                          const SavedComputer* from) {
-  return computer_on([from](const Options& granted) { return NativeGuest::start(granted, from); },
-                     std::move(options), from);
+                                                          const SavedComputer* from,
+                                                          std::span<const std::string> progress) {
+  std::shared_ptr<Computer> computer = CLOCHE_TAKE(
+      computer_on([from](const Options& granted) { return NativeGuest::start(granted, from); },
+                  std::move(options), from));
+  CLOCHE_TRY(static_cast<NativeComputer&>(*computer).replay(progress));
+  return computer;
 }
 
 }  // namespace cloche::computer

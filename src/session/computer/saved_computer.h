@@ -16,6 +16,9 @@ struct SavedComputer {
   std::string_view content;
 };
 
+/// What a server stores for a computer that is to start anew. It takes empty content for damage.
+inline constexpr std::string_view kNothingSaved = "nothing";
+
 /// What the content is to follow.
 std::string snapshot_header(Tier tier, bool has_memory);
 

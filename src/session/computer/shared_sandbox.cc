@@ -8,8 +8,8 @@
 #include "base/errors.h"
 #include "policy/traits.h"
 #include "session/call/outcome.h"
+#include "session/computer/file_changes.h"
 #include "session/computer/losses.h"
-#include "session/computer/pieces.h"
 #include "session/computer/saved_jail.h"
 #include "tiers/jail/jail_sandbox.h"
 #include "tiers/jail/layers.h"
@@ -72,15 +72,7 @@ Expected<void> SharedSandbox::restore(const Origin& origin, Unrestored& lost) {
     CLOCHE_TRY(in_context(jail->restore_files(agent_), "cannot restore the jail's files: "));
     lost = jail->lost;
   }
-  if (!origin.changes.empty()) {
-    const Agent::Freeze still = agent_.freeze();
-    for (ByteReader reader(origin.changes); !reader.rest().empty();) {
-      const std::string_view pieces = CLOCHE_TAKE(take_pieces(reader));
-      CLOCHE_TRY(
-          in_context(agent_.write_own_files(bytes_of_pieces(pieces, largest_own_files(options))),
-                     "cannot restore the session's latest files: "));
-    }
-  }
+  CLOCHE_TRY(apply_changes(agent_, origin.changes));
   // A machine that was saved in a pause still knows what has changed since the save before.
   if (origin.tracks_changes && !origin.is_paused) {
     CLOCHE_TRY(agent_.track_changes());

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "base/contained.h"
 #include "base/errors.h"
 #include "policy/traits.h"
 #include "session/call/outcome.h"
@@ -12,6 +13,7 @@
 #include "session/computer/paths.h"
 #include "session/core.h"
 #include "session/guest_files.h"
+#include "session/store/journal_steps.h"
 #include "session/store/snapshot.h"
 
 namespace cloche::computer {
@@ -95,6 +97,11 @@ class WasmComputer final : public Computer {
   Expected<void> close_context(std::string_view id) override { return restart_context(id); }
   Expected<void> restart_context(std::string_view id) override {
     CLOCHE_TRY(find(id));
+    CLOCHE_TRY(restart());
+    acknowledge();
+    return {};
+  }
+  Expected<void> restart() {
     ++restarts_;
     const Turns::Turn turn = turns_.take(nullptr);
     const std::shared_ptr<WasmComputer> fresh = CLOCHE_TAKE(copy_files());
@@ -104,10 +111,17 @@ class WasmComputer final : public Computer {
     }
     std::swap(core_, fresh->core_);
     cells_ = 0;
+    steps_ = {};
+    has_unnoted_change_ = true;
     return {};
   }
 
   Expected<Result> execute(std::string_view context, const Cell& cell) override {
+    Expected<Result> result = run(context, cell);
+    acknowledge();
+    return result;
+  }
+  Expected<Result> run(std::string_view context, const Cell& cell) {
     CLOCHE_TRY(find(context));
     CLOCHE_TRY(check_variables(cell.env));
     RunOptions call = cell.options;
@@ -127,8 +141,11 @@ class WasmComputer final : public Computer {
     }
     Result result = CLOCHE_TAKE(unless_closed(core_->run(cell.code, call)));
     if (result.state == State::kLost) {
-      CLOCHE_TRY(change("make_home", kHome));
+      // Not through `change`, which would acknowledge it with the turn held.
+      CLOCHE_TRY(ask("make_home", Value::Map{{"path", kHome}}));
     }
+    // Now, since the next cell may keep the turn for long.
+    note_progress();
     cpu_ns_ += std::llround(result.usage.cpu_ms * 1e6);
     memory_ = result.usage.peak_memory_bytes;
     const Value* const of_value = display_of_value(result);
@@ -147,6 +164,20 @@ class WasmComputer final : public Computer {
     const std::shared_ptr<WasmComputer> copy = memory ? nullptr : CLOCHE_TAKE(copy_files());
     return snapshot_header(options_.tier, memory) +
            CLOCHE_TAKE(unless_closed((copy ? copy->core_ : core_)->snapshot()));
+  }
+
+  Expected<void> track_progress() override {
+    is_tracked_ = must_start_over_ = true;
+    return {};
+  }
+  Expected<std::optional<std::vector<Progress>>> take_progress(std::uint64_t /*room*/) override {
+    // The journal's own bounds keep the steps small.
+    if (has_unnoted_change_) {
+      const Turns::Turn turn = turns_.take(nullptr);
+      note_progress();
+    }
+    const std::lock_guard lock(mutex_);
+    return CLOCHE_TAKE(std::exchange(progress_, std::vector<Progress>()));
   }
 
   /// As of the last cell, so that it need not wait for one that runs, nor wake the session.
@@ -178,7 +209,41 @@ class WasmComputer final : public Computer {
   Expected<Value> ask(std::string_view operation, Value argument) override {
     const Turns::Turn turn =
         turns_.is_held_by_this_thread() ? Turns::Turn(nullptr, nullptr) : turns_.take(nullptr);
+    has_unnoted_change_ = has_unnoted_change_ || !only_reads(operation);
     return unless_closed(core_->ask(operation, std::move(argument)));
+  }
+
+  /// The caller has the turn.
+  void note_progress() {
+    if (!is_tracked_) {
+      return;
+    }
+    if (must_start_over_.exchange(false)) {
+      steps_ = {};
+    }
+    Progress next;
+    const Expected<void> noted = contained([&] {
+      return core_->with_state([&](const SessionState& state) -> Expected<void> {
+        std::optional<std::string> step = CLOCHE_TAKE(steps_.step_to(state));
+        next.is_whole = !step;
+        next.bytes =
+            step ? *std::move(step)
+                 : snapshot_header(options_.tier, true) + CLOCHE_TAKE(write_snapshot(state));
+        steps_.note(state);
+        return {};
+      });
+    });
+    const std::lock_guard lock(mutex_);
+    if (!noted) {
+      steps_ = {};
+      progress_ = noted.error();
+    } else {
+      if (next.is_whole) {
+        progress_ = std::vector<Progress>();
+      }
+      progress_->push_back(std::move(next));
+    }
+    has_unnoted_change_ = false;
   }
 
   /// A new computer with this one's files. The caller has the turn.
@@ -197,6 +262,11 @@ class WasmComputer final : public Computer {
   std::mutex mutex_;
   std::shared_ptr<Core> core_;
   std::uint32_t cells_ = 0;
+  /// It goes by the turn.
+  JournalSteps steps_;
+  /// What has not been taken. It goes by the mutex.
+  Expected<std::vector<Progress>> progress_ = std::vector<Progress>();
+  std::atomic<bool> is_tracked_ = false, must_start_over_ = false, has_unnoted_change_ = false;
   std::atomic<bool> closed_ = false;
   std::atomic<std::uint32_t> restarts_ = 0;
   std::atomic<std::int64_t> cpu_ns_ = 0;
@@ -205,11 +275,11 @@ class WasmComputer final : public Computer {
 
 }  // namespace
 
-Expected<std::shared_ptr<Computer>> start_wasm_computer(Options options,
-                                                        const SavedComputer* from) {
+Expected<std::shared_ptr<Computer>> start_wasm_computer(Options options, const SavedComputer* from,
+                                                        std::span<const std::string> progress) {
   std::optional<SessionState> state;
   if (from != nullptr) {
-    state = CLOCHE_TAKE(open_snapshot(from->content, options));
+    state = CLOCHE_TAKE(take_steps(CLOCHE_TAKE(open_snapshot(from->content, options)), progress));
     options.language = state->language;
   }
   return CLOCHE_TAKE(WasmComputer::open(options, std::move(state)));

@@ -80,6 +80,9 @@ Expected<void> add_snapshot(Needs& needs, std::string_view bytes, const std::str
 }
 
 Expected<void> add_sandbox(Needs& needs, std::string_view bytes, const std::string& user) {
+  if (bytes == computer::kNothingSaved) {
+    return {};
+  }
   for (const TierTraits& tier : all_tiers()) {
     const auto saved = computer::read_saved_computer(bytes, tier.tier);
     if (saved && tier.is_native) {

@@ -117,7 +117,7 @@ def test_a_name_is_given_at_the_start_or_later_and_only_once(where):
                 twin.keep("first")
             twin.run("x += 1")
             twin.detach("second")
-        with pytest.raises(cloche.Error, match="(kept|stored) already"):
+        with pytest.raises(cloche.Error, match=r"(kept|stored) already"):
             session.keep("third")
         with pytest.raises(cloche.Error, match="already is a session"):
             cloche.Session.restore(session.snapshot(), name="second", **where)
@@ -168,20 +168,22 @@ def test_two_clients_share_a_session(server):
 
     with ThreadPoolExecutor(6) as pool:
         assert sorted(pool.map(count, range(12))) == list(range(1, 13))
-    with cloche.Session(name="counter", **keywords(server)):
-        with pytest.raises(cloche.Error, match="in use with other options"):
-            cloche.Session(name="counter", memory="100M", **keywords(server))
+    with (
+        cloche.Session(name="counter", **keywords(server)),
+        pytest.raises(cloche.Error, match="in use with other options"),
+    ):
+        cloche.Session(name="counter", memory="100M", **keywords(server))
 
 
 def test_a_cell_whose_connection_is_cut_runs_once_and_gives_its_result(server):
-    with relay_to(server) as (relayed, cut):
-        with cloche.Session(keep=True, **WASM, **relayed) as session:
-            session.run("import time; n = 0")
-            code = "n += 1; print(n, flush=True); time.sleep(0.5); n"
-            result = session.run(code, on_output=cut)
-            assert (result.status, result.value, result.stdout) == ("ok", 1, "1\n")
+    with relay_to(server) as (way, cut), cloche.Session(keep=True, **WASM, **way) as session:
+        session.run("import time; n = 0")
+        result = session.run("n += 1; print(n, flush=True); time.sleep(0.5); n", on_output=cut)
+        assert (result.status, result.value, result.stdout) == ("ok", 1, "1\n")
+        # The client may or may not have noticed by the time that it sends the next.
+        for count in range(2, 12):
             cut()
-            assert session.run("n").value == 1
+            assert session.run("n += 1; n").value == count
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
@@ -259,7 +261,7 @@ def test_a_client_reaches_no_session_that_was_stored_on_the_servers_machine(host
 def test_a_session_that_is_removed_or_damaged_never_becomes_an_empty_one(host):
     removed, damaged, whole = (cloche.Session(**WASM, **host.where).detach() for _ in range(3))
     assert cli.cloche("sessions", "remove", removed, "--state-dir", host.folder).returncode == 0
-    (host.folder / f"serve/kept/{damaged}.json").write_text("{")
+    (host.folder / f"kept/{damaged}.json").write_text("{")
     host.restart(signal.SIGKILL)
     for lost in removed, damaged:
         with pytest.raises(cloche.Error, match="there is no session"):

@@ -213,7 +213,7 @@ def test_a_stop_that_cannot_write_says_what_it_lost(flags, shelf):
         shelf.rename(shelf.with_name("away"))
         assert server.stop() != 0
         lost = {line["sandbox"]: line["kept"] for line in events(server, "lost")}
-        assert lost == {logged(fresh): "nothing", logged(older): "last pause"}
+        assert lost == {logged(fresh): "last call", logged(older): "last pause"}
         assert "2 sandboxes was lost" in server.log_file.read_text()
     shelf.with_name("away").rename(shelf)
     with serving(*flags) as server:

@@ -212,11 +212,9 @@ def test_a_worker_never_passes_to_another_tenant(tmp_path):
     def worker_of(tenant):
         """The one that has done the work."""
         with cloche.Session(**keywords(tenant)) as session:
-            session.run("sum(range(3_000_000))")
+            session.run("1")
             times = {pid: cpu_ticks(pid) for pid in workers(server.process.pid)}
-            session.run(
-                "import time\nend = time.process_time() + 0.1\nwhile time.process_time() < end: pass"
-            )
+            session.run("sum(range(10_000_000))")
             return max(times, key=lambda pid: cpu_ticks(pid) - times[pid])
 
     def cpu_ticks(pid):
@@ -247,9 +245,11 @@ def test_quotas_hold_and_leave_room_for_others(tmp_path):
         assert cloche.run("1", **keywords(few)).value == 1
 
         assert cloche.run("1", **keywords(small)).value == 1
-        with cloche.Session(memory="64M", **keywords(small)):
-            with pytest.raises(cloche.Error, match="quota of memory"):
-                cloche.Session(memory="64M", **keywords(small))
+        with (
+            cloche.Session(memory="64M", **keywords(small)),
+            pytest.raises(cloche.Error, match="quota of memory"),
+        ):
+            cloche.Session(memory="64M", **keywords(small))
 
         statuses = [
             greedy.request("POST", "/sandboxes", {"templateID": "base"}).status for _ in range(6)
@@ -331,7 +331,7 @@ def test_grants_are_within_the_servers_across_a_restart_and_a_fork(tmp_path):
                     check(session)
                     check(twin)
                 for wider in {"tier": "jail"}, {"allow_hosts": [far.host]}, {"packages": wheels}:
-                    with pytest.raises(cloche.Error, match="not (allow|offer)"):
+                    with pytest.raises(cloche.Error, match=r"not (allow|offer)"):
                         cloche.Session(**wider, **where)
                 with cloche.Session(url=server.url, api_key=plain) as session:
                     assert session.run(FETCH, inputs={"url": near.url}).status == "ok"

@@ -43,6 +43,16 @@ void Record::make_distinct() {
   recovered.reset();
 }
 
+Record Record::for_snapshot() const {
+  return {.source = id,
+          .tier = tier,
+          .image = image,
+          .memory = memory,
+          .env = env,
+          .directory = directory,
+          .started = distinct_now()};
+}
+
 std::optional<Moment> Record::expiry() const {
   return paused && paused_retention ? std::optional(ends + Moment{*paused_retention} * 1000)
                                     : std::nullopt;

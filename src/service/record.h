@@ -71,6 +71,8 @@ struct Record {
   std::string note(const std::string& key) const;
   /// Gives it a new id and new tokens, as of now.
   void make_distinct();
+  /// What a snapshot that is taken of this sandbox now has from it. It has no id yet.
+  Record for_snapshot() const;
   /// When a paused sandbox is to be deleted.
   std::optional<Moment> expiry() const;
 

@@ -76,15 +76,12 @@ Expected<std::size_t> Builder::begin(Base base) {
 }
 
 Record Builder::outcome(bool has_memory) const {
-  const Record running = sandbox_->record();
-  return {.notes = {{kStartNote, record_.note(kStartNote)}, {kReadyNote, record_.note(kReadyNote)}},
-          .source = running.id,
-          .tier = running.tier,
-          .image = running.image,
-          .memory = running.memory,
-          .env = record_.env,
-          .directory = record_.directory,
-          .has_memory = has_memory};
+  Record record = sandbox_->record().for_snapshot();
+  record.notes = {{kStartNote, record_.note(kStartNote)}, {kReadyNote, record_.note(kReadyNote)}};
+  record.env = record_.env;
+  record.directory = record_.directory;
+  record.has_memory = has_memory;
+  return record;
 }
 
 void Builder::cache(std::size_t step) {

@@ -74,17 +74,10 @@ Control::Answer Control::take_snapshot(const Call& call) {
   const std::string id =
       name.empty() ? cat("snapshot-", random_hex(10)) : without_default_tag(name);
   CLOCHE_TRY(check_name(id));
-  const Record source = call.sandbox->record();
-  const Record record{.id = id,
-                      .template_name = name.empty() ? "" : id,
-                      .source = source.id,
-                      .tier = source.tier,
-                      .image = source.image,
-                      .memory = source.memory,
-                      .env = source.env,
-                      .directory = source.directory,
-                      .started = service::distinct_now(),
-                      .has_memory = CLOCHE_TAKE(wants_memory(call))};
+  Record record = call.sandbox->record().for_snapshot();
+  record.id = id;
+  record.template_name = name.empty() ? "" : id;
+  record.has_memory = CLOCHE_TAKE(wants_memory(call));
   const Content content = CLOCHE_TAKE(call.sandbox->capture(record.has_memory));
   CLOCHE_TRY(computers_.add_snapshot(record, content.bytes));
   return http::json_response(201, describe_snapshot(record));

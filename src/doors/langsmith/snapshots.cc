@@ -50,16 +50,10 @@ Expected<Record> read_snapshot(const Value& body, const Record& source, const Of
                                    {"startup_command", "start your servers with `run`"},
                                    {"nested_virtualization", "leave it out"}}));
   CLOCHE_TRY(check_architecture(body));
-  Record record{.id = service::random_uuid(),
-                .door = kDoorName,
-                .notes = {{"tag", "latest"}},
-                .source = source.id,
-                .tier = source.tier,
-                .image = source.image,
-                .memory = source.memory,
-                .env = source.env,
-                .directory = source.directory,
-                .started = service::distinct_now()};
+  Record record = source.for_snapshot();
+  record.id = service::random_uuid();
+  record.door = kDoorName;
+  record.notes["tag"] = "latest";
   CLOCHE_TRY(read_field(body, "name", record.name));
   CLOCHE_TRY(read_field(body, "tag", record.notes["tag"]));
   CLOCHE_TRY(read_field(body, "description", record.notes["description"]));

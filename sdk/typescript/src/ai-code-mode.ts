@@ -93,6 +93,7 @@ export async function codeModeTool(tools: ToolSet = {}, options: CodeModeOptions
   }
   let current: Call;
   const session = await Session.open({
+    tier: "wasm", // A server's own default is the jail.
     language: "typescript",
     ...settings,
     tools: await Promise.all(Array.from(inner, ([name, tool]) => forGuest(name, tool, () => current))),

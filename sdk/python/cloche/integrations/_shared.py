@@ -46,11 +46,16 @@ def for_commands(options: Options) -> Options:
     return {"tier": "jail", **roomy, **checked(options)}
 
 
+def for_cells(options: Options) -> Options:
+    """A server's own default is the jail, which has no data libraries and cannot save a pause."""
+    return {"tier": "wasm", **checked(options)}
+
+
 def for_code(options: Options) -> Options:
     """With the defaults for code whose tools may be slow, as when they ask another model."""
-    if options.keys() & {"url", "timeout"}:
-        return checked(options)
-    return {"timeout": "10m", "cpu_time": "30s", **checked(options)}
+    is_set = options.get("url") or "timeout" in options
+    roomy: Options = {} if is_set else {"timeout": "10m", "cpu_time": "30s"}
+    return for_cells({**roomy, **options})
 
 
 def joined(*parts: str | None) -> str:

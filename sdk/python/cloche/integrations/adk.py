@@ -9,7 +9,7 @@ from .._errors import FileError
 from .._options import Options
 from .._result import Result
 from .._session import Session
-from ._shared import Conversations, checked, failure, images, joined, needs
+from ._shared import Conversations, failure, for_cells, images, joined, needs
 
 with needs("adk"):
     from google.adk.agents.invocation_context import InvocationContext
@@ -98,7 +98,7 @@ class ClocheCodeExecutor(BaseCodeExecutor):
             key: keywords.pop(key) for key in type(self).model_fields.keys() & keywords.keys()
         }
         super().__init__(**fields)
-        options = self._options = checked(cast(Options, keywords))
+        options = self._options = for_cells(cast(Options, keywords))
         self._sandboxes = Conversations(lambda: _Sandbox(options), max_sessions)
 
     def execute_code(

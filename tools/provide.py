@@ -16,21 +16,35 @@ import argparse
 import ast
 import fcntl
 import hashlib
+import http.client
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import tomllib
+import urllib.request
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 THIRD_PARTY = Path(__file__).resolve().parent.parent / "third_party"
+#: They are not in the pins, where a change would build everything again.
+ADDRESSES = Path(__file__).resolve().parent / "addresses.toml"
+SECONDS_BETWEEN_REPORTS = 20
 APT_LABELS = {"debian": "Debian", "debian-security": "Debian-Security"}
 
 
 class ProvideError(Exception):
     """A dependency cannot be had; the message says why."""
+
+
+def say(line: str) -> None:
+    """In one write, since recipes may run side by side."""
+    print(f"{line}\n", end="", file=sys.stderr, flush=True)
 
 
 def cache_root() -> Path:
@@ -111,25 +125,46 @@ def download(pin: dict[str, str], folder: Path) -> None:
         raise ProvideError("the download failed")
 
 
+def second_addresses(name: str) -> list[str]:
+    return list(tomllib.loads(ADDRESSES.read_text()).get(name, []))
+
+
+def download_from(address: str, path: Path) -> None:
+    request = urllib.request.Request(address, headers={"User-Agent": "cloche-build"})
+    with urllib.request.urlopen(request, timeout=60) as response, path.open("wb") as file:
+        shutil.copyfileobj(response, file)
+
+
 def fetch(pin: dict[str, str], downloads: Path) -> None:
-    """Put the pinned file in `downloads`, from $CLOCHE_SOURCES if it is there."""
-    target = downloads / pin["name"]
+    """Put the pinned file in `downloads`.
+
+    It comes from $CLOCHE_SOURCES if it is there, and else from its registry or a second address.
+    """
+    name = pin["name"]
+    target = downloads / name
     if target.exists() and file_hash(target) == pin["sha256"]:
         return
     sources = os.environ.get("CLOCHE_SOURCES")
-    with tempfile.TemporaryDirectory(dir=downloads) as scratch:
-        candidate = Path(scratch) / pin["name"]
-        try:
-            if sources and (Path(sources) / pin["name"]).exists():
-                shutil.copyfile(Path(sources) / pin["name"], candidate)
-            else:
-                download(pin, Path(scratch))
-        except ProvideError as error:
-            cure = "put the file in a folder and name that folder in CLOCHE_SOURCES"
-            raise ProvideError(f"{pin['name']}: {error}; {cure}") from None
-        if (found := file_hash(candidate)) != pin["sha256"]:
-            raise ProvideError(f"{pin['name']} has SHA-256 {found}, not {pin['sha256']}")
-        candidate.replace(target)
+    ways: dict[str, Callable[[Path], object]]
+    if sources and (supplied := Path(sources) / name).exists():
+        ways = {sources: partial(shutil.copyfile, supplied)}
+    else:
+        ways = {"its registry": lambda path: download(pin, path.parent)}
+        ways |= {address: partial(download_from, address) for address in second_addresses(name)}
+    problems = []
+    for place, get in ways.items():
+        say(f"Fetching {name} from {place}")
+        with tempfile.TemporaryDirectory(dir=downloads) as scratch:
+            try:
+                get(candidate := Path(scratch) / name)
+                if (found := file_hash(candidate)) != pin["sha256"]:
+                    raise ProvideError(f"it has SHA-256 {found}, not {pin['sha256']}")
+                candidate.replace(target)
+                return
+            except (ProvideError, OSError, http.client.HTTPException) as error:
+                problems.append(f"  from {place}: {error}\n")
+    cure = "Put the file in a folder, and name that folder in CLOCHE_SOURCES."
+    raise ProvideError(f"cannot fetch {name}:\n{''.join(problems)}{cure}")
 
 
 def fetch_all(name: str) -> Path:
@@ -138,6 +173,19 @@ def fetch_all(name: str) -> Path:
     for pin in read_pins(name).get("file", []):
         fetch(pin, downloads)
     return downloads
+
+
+def wait_and_report(name: str, recipe: subprocess.Popen[bytes], log_path: Path) -> int:
+    """Whole lines, since CMake passes them through a pipe."""
+    started = time.monotonic()
+    while True:
+        try:
+            return recipe.wait(SECONDS_BETWEEN_REPORTS)
+        except subprocess.TimeoutExpired:
+            minutes, seconds = divmod(int(time.monotonic() - started), 60)
+            lines = log_path.read_text(errors="replace").strip().splitlines() or [""]
+            last = "".join(filter(str.isprintable, lines[-1].strip()[:70]))
+            say(f"  {name}, {minutes}:{seconds:02}: {last}")
 
 
 def build(name: str, out: Path) -> None:
@@ -160,12 +208,13 @@ def build(name: str, out: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
     log_path = work.with_suffix(".log")
-    print(f"Building {name}, once; the log is {log_path}", file=sys.stderr, flush=True)
+    say(f"Building {name}, once; the log is {log_path}")
     with log_path.open("w") as log:
         command = ["bash", "-euo", "pipefail", str(THIRD_PARTY / name / "build.sh")]
-        status = subprocess.call(
+        with subprocess.Popen(
             command, cwd=work, env=environment | variables, stdout=log, stderr=log
-        )
+        ) as recipe:
+            status = wait_and_report(name, recipe, log_path)
     if status != 0:
         tail = "\n".join(log_path.read_text(errors="replace").splitlines()[-30:])
         raise ProvideError(f"the build of {name} failed:\n{tail}")
@@ -195,12 +244,16 @@ def main() -> int:
     parser.add_argument("names", nargs="+", metavar="NAME")
     parser.add_argument("--download-only", action="store_true", help="only fetch the pinned files")
     parser.add_argument("--is-cached", action="store_true", help="only fail if one is not built")
+    parser.add_argument("--together", action="store_true", help="build them side by side")
     arguments = parser.parse_args()
     if arguments.is_cached:
         return int(not all(mark_of(name).exists() for name in arguments.names))
     try:
-        for name in arguments.names:
-            print(fetch_all(name) if arguments.download_only else provide(name))
+        # A recipe leaves cores idle while it downloads and configures, which another can use.
+        work = fetch_all if arguments.download_only else provide
+        with ThreadPoolExecutor(len(arguments.names)) as pool:
+            for folder in (pool.map if arguments.together else map)(work, arguments.names):
+                print(folder)
     except ProvideError as error:
         print(f"provide: {error}", file=sys.stderr)
         return 1

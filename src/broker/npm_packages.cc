@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "base/host_programs.h"
 #include "base/json.h"
+#include "base/long_step.h"
 #include "base/paths.h"
 #include "base/text.h"
 
@@ -162,6 +163,7 @@ Expected<void> install_with_npm(const NpmRequest& request, const std::string& re
     }
     command.push_back(argument);
   }
+  const LongStep step("installing packages with npm");
   const ProgramOutput npm = CLOCHE_TAKE(run_host_program(command));
   if (npm.exit_code != 0) {
     return explain_npm(npm);

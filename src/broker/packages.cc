@@ -12,6 +12,7 @@
 #include "base/errors.h"
 #include "base/fd.h"
 #include "base/host_programs.h"
+#include "base/long_step.h"
 #include "base/paths.h"
 #include "broker/built_in_packages.h"
 
@@ -202,6 +203,7 @@ Expected<ProgramOutput> run_install(const std::vector<Package>& packages, const 
 }
 
 Expected<void> install(std::vector<Package> packages, const std::string& folder) {
+  const LongStep step("installing packages with pip");
   const std::vector<BuiltInPackage> built_in = built_in_packages();
   std::string pins;
   for (const BuiltInPackage& ours : built_in) {

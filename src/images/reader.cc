@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "base/fd.h"
+#include "base/long_step.h"
 #include "base/paths.h"
 #include "base/process.h"
 #include "confine/reader_wall.h"
@@ -12,6 +13,7 @@ namespace cloche::image {
 
 Expected<Value> run_reader(const std::vector<std::string>& job, int input, int output, int base) {
   Pipe answers = CLOCHE_TAKE(make_pipe());
+  const LongStep step("working on the image");
   Pipe progress = CLOCHE_TAKE(make_pipe());
   Command command{.arguments = {CLOCHE_TAKE(runtime_file("cloche-reader"))},
                   .descriptors = std::vector(kReaderBase + 1, -1)};

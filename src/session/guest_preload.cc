@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/long_step.h"
 #include "broker/packages.h"
 #include "cloche/session.h"
 #include "session/call/outcome.h"
@@ -33,6 +34,7 @@ Error explain(const Result& result, const Options& options) {
 
 Expected<wasm::Layer> import_modules(const Options& session, const wasm::ShippedGuest& base,
                                      const std::string& code) {
+  const LongStep step("importing the modules to preload, once");
   // Only what is named here reaches the image, which sessions with other grants will share.
   Options options = CLOCHE_TAKE(resolve_options({
       .timeout = std::max(session.timeout, kLeastImportTime),

@@ -6,6 +6,7 @@
 
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/long_step.h"
 #include "doors/cli/commands.h"
 #include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
@@ -117,6 +118,7 @@ Expected<int> run(const ServeFlags& flags) {
       CLOCHE_TAKE(tool_timeout_of(flags.tool_timeout, setup.offer.options));
   auto servers = CLOCHE_TAKE(upstreams_of(flags.config, setup.offer));
 
+  LongStep::silence_all();
   allow_more_descriptors();
   return_large_blocks();
   http::Listener listener =

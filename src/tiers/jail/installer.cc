@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/fd.h"
+#include "base/long_step.h"
 #include "http/url.h"
 #include "tiers/native/requests.h"
 #include "wire/bytes.h"
@@ -117,6 +118,7 @@ Expected<void> run_installer(Installer installer) {
   const std::string subject = installer.subject;
   Log log(installer.announce || ::isatty(STDERR_FILENO) != 0);
   log.say(cat("installing ", subject, " for the jail tier; this is done once"));
+  const LongStep step("installing " + subject);
   return in_context(install(std::move(installer), log), "cannot install ", subject, ": ");
 }
 

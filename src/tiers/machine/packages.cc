@@ -7,6 +7,7 @@
 #include "base/cache.h"
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/long_step.h"
 #include "base/paths.h"
 #include "images/image.h"
 #include "policy/traits.h"
@@ -84,6 +85,7 @@ Expected<std::string> provide_package_archive(const Options& options) {
       image.disk.id, is_javascript(options.language) ? " npm\n" : " pip\n", join(identities, "\n"));
   const Cache cache(CLOCHE_TAKE(state_folder(options.state_dir, "native-packages")));
   return cache.provide(sha256(identity).substr(0, 32) + ".tar", [&](const std::string& path) {
+    const LongStep step("installing packages in a machine");
     return in_context(install(options, image, packages, path), "cannot install the packages: ");
   });
 }

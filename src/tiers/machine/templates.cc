@@ -10,6 +10,7 @@
 #include "base/cache.h"
 #include "base/crypto.h"
 #include "base/errors.h"
+#include "base/long_step.h"
 #include "base/paths.h"
 #include "tiers/machine/manifest.h"
 #include "tiers/machine/sparse_file.h"
@@ -77,6 +78,7 @@ Expected<std::shared_ptr<const SavedMachine>> provide_template(const std::string
   if (auto found = load(folder)) {
     return found;
   }
+  const LongStep step("booting a machine for later ones to start from");
   const Cache::Draft draft = CLOCHE_TAKE(Cache(cache).draft(name));
   if (auto found = load(folder)) {
     return found;

@@ -14,6 +14,7 @@
 #include "base/errors.h"
 #include "base/fd.h"
 #include "base/file_stamp.h"
+#include "base/long_step.h"
 #include "base/path_text.h"
 #include "base/paths.h"
 #include "tiers/jail/system_root.h"
@@ -131,6 +132,7 @@ Expected<std::string> download_with(const std::string& folder,
 
 Expected<std::string> download(const std::string& folder) {
   say("fetching Debian's cloud kernel for the vm tier");
+  const LongStep step("fetching the kernel");
   if (auto package = download_with(folder, {})) {
     return package;
   }

@@ -7,6 +7,7 @@
 
 #include "base/compression.h"
 #include "base/errors.h"
+#include "base/long_step.h"
 #include "base/paths.h"
 #include "tiers/wasm/image.h"
 #include "tiers/wasm/image_cache.h"
@@ -76,6 +77,7 @@ Expected<std::string> compile_kept(const std::string& stem, bool metered) {
   if (exists(code)) {
     return code;
   }
+  const LongStep step("compiling the guest of another release, once");
   auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
   Process process = CLOCHE_TAKE(Process::start({
       .arguments = {compiler, std::string(variant_name(metered)), stem + ".wasm", code},

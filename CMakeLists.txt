@@ -6,6 +6,7 @@ option(CLOCHE_RUNTIME "Build the worker and the guests; if off, CLOCHE_RUNTIME_D
 option(CLOCHE_DATA "Build the Python guest that has the data libraries" OFF)
 option(CLOCHE_SCIENCE "With CLOCHE_DATA, build the one that has scipy and scikit-learn too" OFF)
 option(CLOCHE_PYTHON "Build the Python SDK, which needs nanobind" OFF)
+option(CLOCHE_EXAMPLE_ONLY "Build only `cloche run` and the Python guest, for `make run`" OFF)
 option(CLOCHE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,6 +1,7 @@
 # Each target installs and builds whatever it needs. docs/internals/building.md has the details.
 
 VENV := .venv/.installed
+BARE_VENV := .venv/bin/pip
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 TEST_CACHE := $(or $(CLOCHE_BUILD_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cloche-build)/jail
@@ -13,6 +14,7 @@ SANITIZED_TESTS := $(addprefix tests/,doors/test_cli.py sessions/test_store.py s
 
 # The path in the .pth is relative, so checkouts that share one .venv each find their own build.
 build: build/build.ninja sdk/typescript/dist/index.js
+	@! grep -q '^CLOCHE_EXAMPLE_ONLY:BOOL=ON' build/CMakeCache.txt || cmake --preset release
 	cmake --build --preset release --parallel $(JOBS)
 	@for site in .venv/lib/*/site-packages; do echo ../../../../build/python > $$site/cloche.pth; done
 
@@ -37,7 +39,12 @@ sdk/typescript/dist/index.js: $(wildcard sdk/typescript/src/* sdk/typescript/*.j
 	$(PYTHON) tools/npm_install.py sdk/typescript
 	sdk/typescript/node_modules/.bin/tsc --project sdk/typescript --noEmitOnError
 
-run: build
+# Where there is no build yet, it starts one with only what the example needs. `make build` goes on from that.
+run: | $(BARE_VENV)
+	$(PYTHON) tools/provide.py --together wasmtime cpython-native wasm-libs cpython python-wheels >/dev/null
+	test -f build/build.ninja || cmake --preset example
+	cmake --build --preset release --parallel $(JOBS) --target cloche-cli guest-python \
+		$(patsubst build/libexec/cloche/%.image,guest-%,$(wildcard build/libexec/cloche/python-*.image))
 	build/bin/cloche run examples/sales_report.py
 
 test: setup-checks data
@@ -129,9 +136,11 @@ setup:
 setup-checks: setup
 	@tools/install_packages.sh tools/packages/check*.txt
 
-$(VENV): tools/requirements.txt | setup
+$(BARE_VENV): | setup
 	python3 -m venv .venv
-	$(PYTHON) -m pip install --quiet --no-compile --require-hashes -r tools/requirements.txt
+
+$(VENV): tools/requirements.txt | $(BARE_VENV)
+	$(PYTHON) -m pip install $$(test -t 2 || echo --quiet) --no-compile --require-hashes -r tools/requirements.txt
 	touch $@
 
 build/build.ninja: CMakePresets.json | setup $(VENV)

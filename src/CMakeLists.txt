@@ -44,6 +44,11 @@ endforeach()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS service/*.cc doors/*.cc)
 list(FILTER sources EXCLUDE REGEX "/cli/main.cc$")
+if(CLOCHE_EXAMPLE_ONLY)
+  # The linker drops the other commands, and with them all that calls the other doors.
+  list(FILTER sources INCLUDE REGEX "/doors/cli/[^/]*$")
+  set_property(SOURCE doors/cli/main.cc PROPERTY COMPILE_DEFINITIONS CLOCHE_EXAMPLE_ONLY)
+endif()
 cloche_join_by_folder(sources)
 add_library(cloche-doors STATIC ${sources})
 target_link_libraries(cloche-doors PUBLIC cloche)

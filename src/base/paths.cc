@@ -93,6 +93,7 @@ Expected<std::string> runtime_file(std::string_view name) {
   if (::access(path.c_str(), R_OK) != 0) {
     Error error = errno_error("cannot use ", quote(path));
     error.message += "; reinstall Cloche, or name the folder that holds it in CLOCHE_RUNTIME_DIR";
+    error.message += " (in a checkout, run `make build`)";
     return error;
   }
   return path;

@@ -31,6 +31,10 @@ cloche_install_program(cloche-compile)
 add_executable(cloche-image image/main.cc image/linked_module.cc)
 target_link_libraries(cloche-image PRIVATE cloche-wasm-shared)
 
+if(CLOCHE_EXAMPLE_ONLY)
+  return()
+endif()
+
 add_executable(cloche-write-jail-filters jail/write_filters.cc)
 target_link_libraries(cloche-write-jail-filters PRIVATE cloche-base)
 add_custom_command(OUTPUT filters.cc COMMAND cloche-write-jail-filters filters.cc

@@ -58,10 +58,17 @@ void fill_closed_streams() {
 }
 
 Expected<int> dispatch(std::vector<std::string> arguments) {
+#ifdef CLOCHE_EXAMPLE_ONLY
+  const std::vector<Subcommand> commands{run_command()};
+  if (!arguments.empty() && !arguments[0].starts_with('-') && arguments[0] != "run") {
+    return fail("`make run` has built only `cloche run`, for Python; `make build` adds the rest");
+  }
+#else
   const std::vector<Subcommand> commands{
       run_command(), repl_command(),  exec_command(), sessions_command(), image_command(),
       mcp_command(), serve_command(), rpc_command(),  doctor_command(),
   };
+#endif
   CLI::App app("Cloche runs code that AI agents write, in a sandbox.", "cloche");
   app.set_version_flag("--version", cat("cloche ", version()));
   app.footer("Run `cloche COMMAND --help` for a command's options.");

@@ -113,7 +113,8 @@ def test_what_a_page_points_to_is_there(page):
         assert (ROOT / path).exists(), path
     targets = re.findall(r"^make ([\w-]+)|`make ([\w-]+)", text, re.MULTILINE)
     for target in map("".join, targets):
-        assert re.search(rf"^{target}:", (ROOT / "Makefile").read_text(), re.MULTILINE), target
+        rule = rf"^([\w-]+ )*{target}( [\w-]+)*:"
+        assert re.search(rule, (ROOT / "Makefile").read_text(), re.MULTILINE), target
     for name, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([\w./#-]+)\)", text)):
         linked = page.parent / name if name else page
         assert linked.exists()

@@ -66,7 +66,7 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
 #else
   const std::vector<Subcommand> commands{
       run_command(), repl_command(),  exec_command(), sessions_command(), image_command(),
-      mcp_command(), serve_command(), rpc_command(),  doctor_command(),
+      mcp_command(), serve_command(), keys_command(), rpc_command(),      doctor_command(),
   };
 #endif
   CLI::App app("Cloche runs code that AI agents write, in a sandbox.", "cloche");

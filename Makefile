@@ -44,7 +44,7 @@ run: | $(BARE_VENV)
 	$(PYTHON) tools/provide.py --together wasmtime cpython-native wasm-libs cpython python-wheels >/dev/null
 	test -f build/build.ninja || cmake --preset example
 	cmake --build --preset release --parallel $(JOBS) --target cloche-cli guest-python \
-		$(patsubst build/libexec/cloche/%.image,guest-%,$(wildcard build/libexec/cloche/python-*.image))
+		$$(sed -nE 's/^CLOCHE_(DATA|SCIENCE):BOOL=ON/guest-python-\L\1/p' build/CMakeCache.txt)
 	build/bin/cloche run examples/sales_report.py
 
 test: setup-checks data

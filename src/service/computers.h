@@ -19,6 +19,8 @@ class Computers {
  public:
   /// What the door adds to each computer that starts.
   struct Door {
+    /// What listings call it.
+    std::string label;
     /// Variables, which the record's own replace.
     std::function<Environment(const Record&)> variables;
     /// What serves that computer's requests. `HostedComputer::enter` gives it out.
@@ -54,6 +56,10 @@ class Computers {
   /// False if there is none.
   Expected<bool> remove_snapshot(const std::string& id, std::string_view door = {});
 
+  /// The label of a record's door, or its name if this release has no such door.
+  std::string label_of(const std::string& door) const {
+    return doors_.contains(door) ? doors_.at(door).label : door;
+  }
   std::uint64_t stored_bytes() const { return storage_.bytes(); }
 
  private:

@@ -18,7 +18,6 @@ namespace cloche::service {
 namespace {
 
 constexpr std::uint32_t kKeyVersion = 1;
-constexpr std::size_t kKeyBytes = 20;
 constexpr std::size_t kHashDigits = 64;
 
 Expected<Key> read_key(const std::string& path) {
@@ -58,8 +57,6 @@ Expected<Key> read_key(const std::string& path) {
 
 }  // namespace
 
-std::string random_key() { return "e2b_" + random_hex(kKeyBytes); }
-
 Value Key::to_value() const {
   Value::List tiers;
   for (const Tier tier : grants.tiers) {
@@ -94,12 +91,11 @@ Expected<std::string> KeyFolder::file_of(const std::string& tenant) const {
   return cat(path_, '/', tenant, kRecordEnding);
 }
 
-Expected<std::string> KeyFolder::create(Key key) const {
+Expected<void> KeyFolder::create(Key key, std::string_view text) const {
   const std::string file = CLOCHE_TAKE(file_of(key.tenant));
   CLOCHE_TRY(key.grants.check());
   CLOCHE_TRY(
       or_errno(::mkdir(path_.c_str(), 0700) == 0 || errno == EEXIST, "cannot make ", quote(path_)));
-  std::string text = random_key();
   key.sha256 = cloche::sha256(text);
   key.created = describe_moment(now());
   // Of two that make the same key at once, only one can link its file.
@@ -110,10 +106,7 @@ Expected<std::string> KeyFolder::create(Key key) const {
   if (code == EEXIST) {
     return fail("the tenant ", quote(key.tenant), " has a key; to replace it, revoke it first");
   }
-  if (code != 0) {
-    return system_error(code, cat("cannot write ", quote(file)));
-  }
-  return text;
+  return code == 0 ? Expected<void>() : system_error(code, cat("cannot write ", quote(file)));
 }
 
 Expected<void> KeyFolder::revoke(const std::string& tenant) const {

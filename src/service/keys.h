@@ -60,8 +60,8 @@ class KeyFolder {
   static Expected<KeyFolder> open(const std::string& folder, const std::string& state_dir);
   const std::string& path() const { return path_; }
 
-  /// Makes the key's text, stores its hash with the rest of `key`, and returns the text.
-  Expected<std::string> create(Key key) const;
+  /// Stores the hash of `text`, which must be random, with the rest of `key`.
+  Expected<void> create(Key key, std::string_view text) const;
   Expected<void> revoke(const std::string& tenant) const;
   Expected<Content> read() const;
 
@@ -71,8 +71,5 @@ class KeyFolder {
 
   std::string path_;
 };
-
-/// Some releases of E2B's SDKs take a key of no other shape.
-std::string random_key();
 
 }  // namespace cloche::service

@@ -14,11 +14,11 @@ Error no_such_sandbox(std::string_view id) {
   return refusal(ErrorKind::kNotFound, "the sandbox ", quote(id), " was not found");
 }
 
-SandboxSummary summary_of(HostedComputer& computer) {
-  SandboxSummary summary = computer.peek([](const Record& record) {
+SandboxSummary summary_of(const Computers& all, HostedComputer& computer) {
+  SandboxSummary summary = computer.peek([&](const Record& record) {
     return SandboxSummary{.id = record.id,
                           .name = record.name,
-                          .door = record.door == "langsmith" ? record.door : "e2b",
+                          .door = all.label_of(record.door),
                           .tier = cat(name_of(record.tier)),
                           .language = cat(name_of(Language::kPython)),
                           .state = record.paused ? "paused" : "running",
@@ -102,7 +102,7 @@ Expected<std::vector<SandboxSummary>> list_sandboxes(Tenant& tenant) {
     }
   }
   for (const auto& computer : tenant.computers().all()) {
-    by_id[computer->id()] = summary_of(*computer);
+    by_id[computer->id()] = summary_of(tenant.computers(), *computer);
   }
   std::vector<SandboxSummary> all;
   all.reserve(by_id.size());

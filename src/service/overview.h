@@ -12,7 +12,7 @@ struct SandboxSummary {
   /// It opens nothing without the tenant's key.
   std::string id;
   std::string name = {};
-  /// "sdk", "mcp", "e2b" or "langsmith".
+  /// "sdk", "mcp", or the label of a computer's door.
   std::string door = {};
   std::string tier = {}, language = {};
   /// "running"; "waiting", for approval; or "paused", on the disk.

@@ -8,6 +8,7 @@
 #include "doors/cli/listing.h"
 #include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
+#include "policy/traits.h"
 
 namespace cloche::cli {
 namespace {
@@ -32,12 +33,13 @@ Expected<int> create_key(const KeysFlags& flags, const service::KeyFolder& folde
   CLOCHE_TRY(apply("--rate", flags.rate, parse_cap, quotas.rate));
   for (const std::string& tier : flags.tiers) {
     CLOCHE_TRY(apply("--tier", tier, parse_tier, key.grants.tiers.emplace_back()));
-    if (key.grants.tiers.back() == Tier::kAuto) {
+    if (std::ranges::count(all_tiers(), key.grants.tiers.back(), &TierTraits::tier) == 0) {
       return fail("--tier: name each tier that the key may use: wasm, jail, gvisor or vm");
     }
   }
   key.grants.has_network = !flags.lacks_network;
-  const std::string text = CLOCHE_TAKE(folder.create(key));
+  const std::string text = random_key();
+  CLOCHE_TRY(folder.create(key, text));
   Expected<int> shown = print(text + '\n');
   // A key that nobody has seen would only block its name.
   CLOCHE_TRY(shown ? Expected<void>() : folder.revoke(key.tenant));

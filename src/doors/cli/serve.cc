@@ -10,7 +10,6 @@
 #include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
 #include "doors/server/server.h"
-#include "service/keys.h"
 
 namespace cloche::cli {
 namespace {
@@ -112,7 +111,7 @@ void announce(const std::string& url, std::string_view key) {
 Expected<int> run(const ServeFlags& flags) {
   server::Setup setup = CLOCHE_TAKE(setup_of(flags));
   const std::string key = chosen_key();
-  setup.access = {key.empty() ? service::random_key() : key, flags.origins};
+  setup.access = {key.empty() ? random_key() : key, flags.origins};
   setup.keys = flags.keys.value_or("");
   CLOCHE_TRY(apply("--drain", flags.drain, parse_duration, setup.time_to_drain));
   const Duration tool_timeout =

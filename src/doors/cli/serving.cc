@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/crypto.h"
 #include "base/errors.h"
 #include "base/fd.h"
 #include "base/signals.h"
@@ -36,6 +37,12 @@ Expected<Offer> offer_of(Options options, const std::vector<std::string>& tiers)
     offer.add_tier(CLOCHE_TAKE(in_context(parse_tier(name), "--allow-tier: ")));
   }
   return offer;
+}
+
+std::string random_key() {
+  constexpr std::size_t kKeyBytes = 20;
+  // Some releases of E2B's SDKs take a key of no other shape.
+  return "e2b_" + random_hex(kKeyBytes);
 }
 
 Expected<std::uint32_t> parse_cap(std::string_view text) {

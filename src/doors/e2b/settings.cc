@@ -19,7 +19,8 @@ bool Settings::saves_memory(Tier tier, std::optional<bool> asked) const {
 }
 
 Computers::Door computer_door() {
-  return {.variables =
+  return {.label = "e2b",
+          .variables =
               [](const Record& record) {
                 return Environment{{"E2B_SANDBOX", "true"},
                                    {"E2B_SANDBOX_ID", client_id_of(record)},

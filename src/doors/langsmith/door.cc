@@ -73,7 +73,8 @@ HttpResponse control_failure(const Error& error) {
 }  // namespace
 
 service::Computers::Door computer_door() {
-  return {.variables = [](const Record&) { return Environment(); },
+  return {.label = kDoorName,
+          .variables = [](const Record&) { return Environment(); },
           .attach =
               [](const Record& record, std::shared_ptr<Computer> computer) {
                 if (!record.directory.empty()) {

@@ -22,10 +22,9 @@ inline std::string chosen_key() { return from_environment("CLOCHE_API_KEY"); }
 Expected<Offer> offer_of(Options options, const std::vector<std::string>& tiers);
 /// Whether a server takes this option's flag.
 inline bool suits_server(const Option& option) { return option.name != "name"; }
-/// A whole number above 0.
 /// A new key for a server or a tenant.
 std::string random_key();
-
+/// A whole number above 0.
 Expected<std::uint32_t> parse_cap(std::string_view text);
 /// The servers of --config, if it is given. It is an error if a mount would show guests a token.
 Expected<std::vector<mcp::ServerConfig>> upstreams_of(const std::optional<std::string>& config,

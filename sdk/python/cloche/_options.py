@@ -87,4 +87,6 @@ class Options(Limits, total=False):
     name: str | None
     state_dir: AnyPath | None
     sleep_after: Duration | None
+    history_size: Size | None
+    history_retention: Duration | None
     # The table of options ends.

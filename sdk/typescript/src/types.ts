@@ -89,6 +89,10 @@ export interface SessionOptions extends CallLimits, ServerOptions {
   stateDir?: string;
   /** The idle time after which a session gives up its process. */
   sleepAfter?: Duration;
+  /** The most that is kept of a session's history; 0 turns it off. */
+  historySize?: Size;
+  /** How long each entry of a history is kept. */
+  historyRetention?: Duration;
   // The table of options ends.
 }
 

@@ -26,7 +26,17 @@ def remote_session(*flags: str) -> Iterator[cloche.Session]:
     with (
         tempfile.TemporaryDirectory(dir=ON_DISK) as state,
         subprocess.Popen(
-            [CLOCHE, "serve", "--listen", "127.0.0.1:0", "--tier", "wasm", "--state-dir", state, *flags],
+            [
+                CLOCHE,
+                "serve",
+                "--listen",
+                "127.0.0.1:0",
+                "--tier",
+                "wasm",
+                "--state-dir",
+                state,
+                *flags,
+            ],
             env={**os.environ, "CLOCHE_API_KEY": KEY},
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -56,6 +66,8 @@ def measure() -> Iterator[Figure]:
     with remote_session() as recorded, remote_session("--history-size", "0") as plain:
         for name, code in CELLS.items():
             on, off = time_in_turns(batch_of(recorded, code), batch_of(plain, code), rounds=31)
-            yield relative(f"{name} over url=, with history", on / BATCH, "without", off / BATCH, 1.5)
+            yield relative(
+                f"{name} over url=, with history", on / BATCH, "without", off / BATCH, 1.5
+            )
         if not recorded.history() or plain.history():
             raise RuntimeError("the histories are not on and off as they were set")

@@ -13,7 +13,17 @@ from ._async_computer import AsyncFiles, AsyncPorts, AsyncProcess
 from ._computer import Command, Files, stopping
 from ._greenlets import cooperative
 from ._lane import Lane
-from ._options import AnyPath, Data, Limits, OnOutput, Options, Stream, Tools, with_answerer, with_flags
+from ._options import (
+    AnyPath,
+    Data,
+    Limits,
+    OnOutput,
+    Options,
+    Stream,
+    Tools,
+    with_answerer,
+    with_flags,
+)
 from ._reentry import Within, refuse_reentry
 from ._result import Completions, Pending, Result
 from ._session import Handle, Session, take_tools

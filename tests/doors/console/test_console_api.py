@@ -164,8 +164,12 @@ def test_a_sandbox_of_e2b_has_a_history_and_files(acme):
     id = sandbox["sandboxID"][:20]
     (entry,) = get(acme, f"sandboxes/{id}/history")["entries"]
     assert (entry["code"], entry["stdout"]) == (code, "hi\n")
-    assert {"name": "made.txt", "type": "file", "size": 9} in get(acme, f"sandboxes/{id}/files")["files"]
-    assert acme.request("GET", f"/console/api/sandboxes/{id}/file?path=made.txt").body == b"by a cell"
+    assert {"name": "made.txt", "type": "file", "size": 9} in get(acme, f"sandboxes/{id}/files")[
+        "files"
+    ]
+    assert (
+        acme.request("GET", f"/console/api/sandboxes/{id}/file?path=made.txt").body == b"by a cell"
+    )
     assert sandbox["sandboxID"] not in json.dumps(get(acme, "sandboxes"))
     assert post(acme, f"sandboxes/{id}/kill").status == 200
 

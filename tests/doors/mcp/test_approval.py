@@ -120,6 +120,9 @@ def test_a_legacy_client_asks_its_user(shop, no):
         result = wire.wait_for(id=running)["result"]["structuredContent"]
     assert (result["stdout"], result["value"]) == ("start\n", ["refused", "pay-bill done"])
     assert shop.paid() == [20]
+    history = map(json.loads, shop.sessions("log", result["session"], "--json").splitlines())
+    answers = [(each["approved"], each["by"]) for each in history if each["kind"] == "approval"]
+    assert answers == [(False, "the MCP client"), (True, "the MCP client")]
 
 
 @pytest.mark.parametrize(

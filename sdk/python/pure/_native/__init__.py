@@ -74,7 +74,7 @@ def _check_list(name: str, items: object) -> None:
 
 
 def check_limits(limits: Mapping[str, object], /) -> None:
-    _check_names(limits, [*Limits.__annotations__, "type_check", "all"])
+    _check_names(limits, [*Limits.__annotations__, "type_check", "all", "by"])
 
 
 def release_idle_workers() -> None:

@@ -177,7 +177,7 @@ def test_names_stay_text(state):
     for name in names:
         cell(name, f"name = {name!r}")
     assert [cell(name, "name") for name in names] == names
-    assert sorted(path.name for path in state.iterdir()) == ["guests", "sessions"]
+    assert sorted(path.name for path in state.iterdir()) == ["guests", "histories", "sessions"]
     assert "cannot name a session" in refusal("run", "--session", "a\x1b[2J", "-c", "1")
 
 

@@ -9,6 +9,7 @@
 
 /// A frame or result up to this size stays on the stack, whose pages every call touches anyway.
 enum { SMALL_FRAME = 512 };
+enum { LARGE_FRAME = 256 << 10 };
 
 cloche_limits cloche_session_limits = {.max_message = UINT32_MAX, .max_text = UINT32_MAX};
 
@@ -139,6 +140,13 @@ static void answer_request(cloche_reader request, bool in_run, cloche_writer* an
   }
 }
 
+/// Freed memory is in every checkpoint and snapshot, unless it is zero.
+static void clear_if_large(char* frame, size_t size) {
+  if (frame && size >= LARGE_FRAME) {
+    explicit_bzero(frame, size);
+  }
+}
+
 /// Answers a `run` or a `request`. `payload` is null if it did not fit in memory.
 static void answer(const struct cloche_frame_header* header, const char* payload, bool in_run) {
   char small[SMALL_FRAME];
@@ -161,14 +169,21 @@ static void answer(const struct cloche_frame_header* header, const char* payload
     cloche_interrupt_pending = 0;
   }
   host_send(CLOCHE_FRAME_RESULT, header->id, result.data, result.size);
+  clear_if_large(result.data, result.size);
   cloche_writer_free(&result);
 }
+
+__attribute__((weak)) void interpreter_prepare(cloche_reader request) {}
 
 static void serve_with_payload(const struct cloche_frame_header* header, bool in_run) {
   char small[SMALL_FRAME];
   char* payload = header->length <= sizeof small ? small : malloc(header->length);
   host_receive(payload, payload ? header->length : 0);
-  if (header->type != CLOCHE_FRAME_CONFIGURE) {
+  if (header->type == CLOCHE_FRAME_PREPARE) {
+    if (payload) {
+      interpreter_prepare((cloche_reader){payload});
+    }
+  } else if (header->type != CLOCHE_FRAME_CONFIGURE) {
     answer(header, payload, in_run);
   } else if (payload) {
     configure((cloche_reader){payload});
@@ -177,6 +192,7 @@ static void serve_with_payload(const struct cloche_frame_header* header, bool in
     abort();
   }
   if (payload != small) {
+    clear_if_large(payload, header->length);
     free(payload);
   }
 }
@@ -190,7 +206,8 @@ static void serve(int64_t timeout_ns, bool in_run) {
     calls_receive(&header);
   } else if (header.type == CLOCHE_FRAME_REQUEST ||
              (!in_run &&
-              (header.type == CLOCHE_FRAME_RUN || header.type == CLOCHE_FRAME_CONFIGURE))) {
+              (header.type == CLOCHE_FRAME_RUN || header.type == CLOCHE_FRAME_CONFIGURE ||
+               header.type == CLOCHE_FRAME_PREPARE))) {
     serve_with_payload(&header, in_run);
   } else if (header.type == CLOCHE_FRAME_BOOT) {
     boot_serve(&header);

@@ -5,6 +5,7 @@
 
 import asyncio
 import contextlib
+import http.client
 import itertools
 import json
 import os
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,7 +67,8 @@ class Load:
     refusals: int = 0
     faults: list[str] = field(default_factory=list)
     cell_times: list[float] = field(default_factory=list)
-    health_times: list[float] = field(default_factory=list)
+    #: How long the clients' one event loop, which they keep busy, takes to come round.
+    lags: list[float] = field(default_factory=list)
     memory: list[int] = field(default_factory=list)
 
     async def connect(self) -> Link:
@@ -113,13 +116,11 @@ class Load:
             writer.transport.abort()
 
     async def watch(self, pid: int) -> None:
-        link = await self.connect()
-        with contextlib.closing(link[1]):
-            while (began := time.monotonic()) < self.end:
-                await ask(link, encode("GET", "/health", {}))
-                self.health_times.append(time.monotonic() - began)
-                self.memory.append(memory_of(pid, "RssAnon", "status"))
-                await asyncio.sleep(0.1)
+        while (began := time.monotonic()) < self.end:
+            await asyncio.sleep(0)
+            self.lags.append(time.monotonic() - began)
+            self.memory.append(memory_of(pid, "RssAnon", "status"))
+            await asyncio.sleep(0.1)
 
     async def run(self, pid: int) -> None:
         link = await self.connect()
@@ -134,6 +135,22 @@ class Load:
             *itertools.starmap(self.nuisance, nuisances),
             *(self.client(numbers) for _ in range(CLIENTS)),
         )
+
+
+def probe_health(port: int, end: float) -> list[float]:
+    """As a load balancer does: from a process of its own, and on a new connection each time.
+
+    In the clients' event loop, each answer would wait for two turns of all of them.
+    """
+    times = []
+    while (began := time.monotonic()) < end:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, PATIENCE)) as link:
+            link.request("GET", "/health")
+            if json.load(link.getresponse()) != {"status": "ok"}:
+                raise RuntimeError("/health gave another answer")
+        times.append(time.monotonic() - began)
+        time.sleep(0.1)
+    return times
 
 
 def percentiles(times: list[float]) -> str:
@@ -157,7 +174,10 @@ def measure(seconds: float = SECONDS) -> Iterator[Figure]:
             assert server.stdout
             address = next(line for line in server.stdout if "E2B_API_URL" in line)
             load = Load(int(address.rpartition(":")[2]), time.monotonic() + seconds)
-            asyncio.run(load.run(server.pid))
+            with ProcessPoolExecutor(1) as prober:
+                probing = prober.submit(probe_health, load.port, load.end)
+                asyncio.run(load.run(server.pid))
+                health_times = probing.result()
         finally:
             server.terminate()
     for fault in load.faults[:5]:
@@ -177,7 +197,13 @@ def measure(seconds: float = SECONDS) -> Iterator[Figure]:
         late < 1.1 * early + 4 * MIB,
     )
     yield Figure("a cell under that load: median, 99th percentile", percentiles(load.cell_times))
-    yield Figure("/health under that load: median, 99th percentile", percentiles(load.health_times))
+    yield Figure("a turn of the clients' own loop: median, 99th percentile", percentiles(load.lags))
+    yield Figure(
+        "/health under that load: median, 99th percentile",
+        percentiles(health_times),
+        "median < 5 ms",
+        statistics.median(health_times) < 0.005,
+    )
 
 
 if __name__ == "__main__":

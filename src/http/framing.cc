@@ -17,6 +17,11 @@ std::string head_of(std::string_view first_line, const Headers& headers) {
   return head + "\r\n";
 }
 
+void remove_framing(Headers& headers) {
+  remove_headers(headers, {"connection", "keep-alive", "proxy-connection", "te", "trailer",
+                           "transfer-encoding", "content-length", "expect"});
+}
+
 std::string as_chunk(std::string_view data) {
   std::array<char, 16> digits{};
   const char* end = std::to_chars(digits.begin(), digits.end(), data.size(), 16).ptr;

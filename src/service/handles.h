@@ -77,6 +77,8 @@ class Handles {
                        const std::function<bool()>& give_up);
   /// Whether this server has that session open.
   bool has(const std::string& handle) const;
+  /// The same, or in its store.
+  bool knows(const std::string& handle) const { return has(handle) || options_of_stored(handle); }
 
  private:
   friend struct Lease::Entry;

@@ -21,12 +21,6 @@ constexpr std::size_t kPieceSize = 64 << 10;
 
 Error client_has_gone() { return {"the client has gone", ECONNRESET}; }
 
-/// Those that concern one connection, and the length, which each sender states for itself.
-void remove_framing(Headers& headers) {
-  remove_headers(headers, {"connection", "keep-alive", "proxy-connection", "te", "trailer",
-                           "transfer-encoding", "content-length", "expect"});
-}
-
 std::optional<std::uint64_t> stated_length(const Headers& headers) {
   const Header* header = find_header(headers, "content-length");
   return header != nullptr ? std::optional(number_after(header->value, "")) : std::nullopt;
@@ -34,8 +28,10 @@ std::optional<std::uint64_t> stated_length(const Headers& headers) {
 
 class Forwarding {
  public:
-  Forwarding(Fd server, http::Exchange& exchange)
+  /// `for_peer` is null if the server is a guest's.
+  Forwarding(Fd server, http::Exchange& exchange, const Headers* for_peer = nullptr)
       : server_(std::move(server)),
+        for_peer_(for_peer),
         exchange_(exchange),
         reader_(exchange.request().method != "HEAD"),
         chunked_(!exchange.header("transfer-encoding").empty()),
@@ -60,13 +56,24 @@ class Forwarding {
     const HttpRequest& request = exchange_.request();
     Headers headers = request.headers;
     std::optional<std::uint64_t> length = stated_length(headers);
-    remove_framing(headers);
-    if (!exchange_.header("content-encoding").empty()) {
-      // The exchange inflates it, and many servers need to be told the length.
+    http::remove_framing(headers);
+    // The exchange inflates the body, and many a guest's server needs to be told the length.
+    const bool is_encoded = !exchange_.header("content-encoding").empty();
+    if (is_encoded && for_peer_ == nullptr) {
       CLOCHE_TRY(exchange_.read_whole_body(kLargestInflatedBody));
-      remove_headers(headers, {"content-encoding"});
+    }
+    remove_headers(headers, {"content-encoding"});
+    if (!request.body.empty() || (is_encoded && for_peer_ == nullptr)) {
       length = request.body.size();
       chunked_ = false;
+    } else if (is_encoded) {
+      chunked_ = true;
+    }
+    if (for_peer_ != nullptr) {
+      for (const Header& header : *for_peer_) {
+        remove_headers(headers, {lowercase(header.name)});
+        headers.push_back(header);
+      }
     }
     if (!upgrades_) {
       remove_headers(headers, {"upgrade"});
@@ -121,6 +128,11 @@ class Forwarding {
     if (response == nullptr) {
       return {};
     }
+    // Only the owner can check a token. Until it has, the connection gives way to others.
+    if (for_peer_ != nullptr && exchange_.status() == 0 && response->status != 401 &&
+        exchange_.request().method != "OPTIONS" && !exchange_.admit()) {
+      return client_has_gone();
+    }
     if (response->status == 101) {
       return upgrade(response->headers);
     }
@@ -135,7 +147,7 @@ class Forwarding {
 
   void begin_response(int status, Headers headers) {
     const std::optional<std::uint64_t> length = stated_length(headers);
-    remove_framing(headers);
+    http::remove_framing(headers);
     if (status == 204 || status == 304) {
       exchange_.respond({status, "", std::move(headers), ""});
     } else {
@@ -156,6 +168,7 @@ class Forwarding {
   }
 
   Fd server_;
+  const Headers* for_peer_;
   http::Exchange& exchange_;
   http::ResponseReader reader_;
   std::string buffer_ = std::string(kPieceSize, '\0');
@@ -175,6 +188,10 @@ Expected<void> forward(Computer& computer, std::uint16_t port, std::string_view 
                    "the sandbox is running but the port is not open: nothing listens on ", port);
   }
   return Forwarding(CLOCHE_TAKE(std::move(server)), exchange).run(target);
+}
+
+Expected<void> forward_to_peer(Fd peer, const Headers& more, http::Exchange& exchange) {
+  return Forwarding(std::move(peer), exchange, &more).run(exchange.request().target);
 }
 
 }  // namespace cloche::service

@@ -1,4 +1,4 @@
-// A reverse proxy to the servers that run in a sandbox.
+// A reverse proxy to the servers that run in a sandbox, and to other replicas.
 #pragma once
 
 #include <cstdint>
@@ -13,5 +13,9 @@ namespace cloche::service {
 /// path and the query, and each header that `exchange` has not forgotten.
 Expected<void> forward(Computer& computer, std::uint16_t port, std::string_view target,
                        http::Exchange& exchange);
+
+/// The same to another replica. `more` replace the request's headers of their names. The body may
+/// have been read whole.
+Expected<void> forward_to_peer(Fd peer, const Headers& more, http::Exchange& exchange);
 
 }  // namespace cloche::service

@@ -5,6 +5,7 @@
 
 #include "base/background.h"
 #include "base/errors.h"
+#include "service/traces/activity.h"
 
 namespace cloche::service {
 namespace {
@@ -19,6 +20,15 @@ rpc::Outcome attempt(const RequestQueue::Job& job, const rpc::Request& request) 
 }
 
 }  // namespace
+
+rpc::Outcome act_for(const std::shared_ptr<traces::Activity>& activity, const RequestQueue::Job& job) {
+  const traces::Acting acting(activity);
+  rpc::Outcome outcome = job();
+  if (const auto* fault = std::get_if<rpc::Fault>(&outcome); fault != nullptr && activity) {
+    activity->fail(cat(fault->code));
+  }
+  return outcome;
+}
 
 Threads::~Threads() {
   std::unique_lock lock(mutex_);
@@ -49,6 +59,9 @@ bool Threads::wait(std::chrono::milliseconds patience) {
 }
 
 void RequestQueue::enqueue(const rpc::Request& request, Job job) {
+  if (auto activity = traces::Activity::current()) {
+    job = [activity = std::move(activity), own = std::move(job)] { return act_for(activity, own); };
+  }
   const auto entry = std::shared_ptr<Entry>(new Entry{request, std::move(job)});
   std::unique_lock lock(mutex_);
   if (queue_.empty()) {

@@ -77,4 +77,12 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   std::vector<std::shared_future<void>> to_follow_;
 };
 
+namespace traces {
+class Activity;
+}
+
+/// Runs `job` on this thread as the work of a request that another thread has read.
+rpc::Outcome act_for(const std::shared_ptr<traces::Activity>& activity,
+                     const RequestQueue::Job& job);
+
 }  // namespace cloche::service

@@ -3,6 +3,7 @@
 #include "doors/cli/commands.h"
 #include "doors/mcp/bridge/bridge.h"
 #include "doors/rpc/server.h"
+#include "service/traces/exporter.h"
 #include "wire/rpc/lines.h"
 
 namespace cloche::cli {
@@ -12,6 +13,7 @@ namespace {
 constexpr std::string_view kDefaultMaxLine = "256M";
 
 Expected<int> serve(std::uint64_t max_line) {
+  const service::traces::Export traces;
   rpc::LineWriter output(STDOUT_FILENO);
   const auto peer =
       rpc::Peer::create({.send = [&](std::string line) { output.send(std::move(line)); }});

@@ -10,6 +10,7 @@
 #include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
 #include "doors/server/server.h"
+#include "service/traces/exporter.h"
 
 namespace cloche::cli {
 namespace {
@@ -125,6 +126,7 @@ Expected<int> run(const ServeFlags& flags) {
   setup.e2b.domain = flags.domain.value_or("localhost" + url.substr(url.rfind(':')));
   setup.on_ready = [&] { announce(url, key.empty() ? setup.access.key : "\"$CLOCHE_API_KEY\""); };
   const int stop = CLOCHE_TAKE(stop_on_signal());
+  const service::traces::Export traces;
   mcp::Catalog catalog(std::move(servers), flags.approve, tool_timeout);
   CLOCHE_TRY(server::run_server(setup, catalog, listener, stop));
   return 0;

@@ -85,6 +85,13 @@ Expected<std::shared_ptr<const BuildLog>> Builds::find(std::string_view id) {
   return std::shared_ptr<const BuildLog>(CLOCHE_TAKE(entry_of(id))->log);
 }
 
+bool Builds::has_any() {
+  if (const std::lock_guard lock(mutex_); !builds_.empty()) {
+    return true;
+  }
+  return std::ranges::any_of(computers_.snapshots(), is_built);
+}
+
 std::vector<Record> Builds::tagged(std::string_view name) const {
   std::vector<Record> records = computers_.snapshots();
   std::erase_if(records, [&](const Record& record) {

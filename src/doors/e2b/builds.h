@@ -51,6 +51,8 @@ class Builds {
   Expected<void> start(std::string_view id, Recipe recipe);
   Expected<std::shared_ptr<const BuildLog>> find(std::string_view id);
 
+  /// Whether a build has been asked for, or a template has been built.
+  bool has_any();
   /// The snapshots that are the tags of this template.
   std::vector<Record> tagged(std::string_view name) const;
   /// The archives for COPY, by their hashes.

@@ -28,6 +28,7 @@ class Control {
   /// Whether the request sends the files of a template's COPY. Its URL stands in for the key.
   static bool is_upload(const HttpRequest& request);
   Expected<HttpResponse> take_upload(http::Exchange& exchange, service::RequestTrace& trace);
+  Builds& builds() { return builds_; }
 
  private:
   struct Call {

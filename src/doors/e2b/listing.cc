@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "doors/e2b/ids.h"
 #include "http/status.h"
 
@@ -27,6 +28,7 @@ Expected<Listing> Listing::read(const HttpRequest& request) {
     return http::query_value(request, name).value_or("");
   };
   Listing listing;
+  listing.is_part_ = find_header(request.headers, kPartHeader) != nullptr;
   listing.template_ = given("template");
   listing.source_ = parts_of_id(given("sandboxID")).id;
   listing.name_ = without_default_tag(given("name"));
@@ -115,11 +117,43 @@ HttpResponse Listing::page(const std::vector<Record>& records,
   while (!ordered.empty() && items.size() < limit_) {
     const Record& record =
         *ordered.extract(ascending_ ? ordered.begin() : std::prev(ordered.end())).mapped();
-    items.push_back(describe(record));
+    items.push_back(is_part_ ? Value::List{record.started, record.id, describe(record)}
+                             : describe(record));
     token = cat(record.started, '-', record.id);
   }
   HttpResponse response = http::json_response(200, std::move(items));
   if (!ordered.empty()) {
+    response.headers.push_back({"X-Next-Token", token});
+  }
+  return response;
+}
+
+Expected<HttpResponse> Listing::join(std::span<const HttpResponse> parts) const {
+  std::map<std::string, std::pair<service::Moment, Value>> newest;
+  bool has_more = false;
+  for (const HttpResponse& part : parts) {
+    has_more = has_more || find_header(part.headers, "x-next-token") != nullptr;
+    const Value rows = CLOCHE_TAKE(parse_json(part.body));
+    for (const Value& row : rows.items()) {
+      if (const Value::List& fields = row.items(); fields.size() == 3) {
+        auto& held = newest[cat(fields[1].text())];
+        if (const service::Moment started = fields[0].integer(); started >= held.first) {
+          held = {started, fields[2]};
+        }
+      }
+    }
+  }
+  std::vector<Record> records;
+  records.reserve(newest.size());
+  for (const auto& [id, held] : newest) {
+    records.push_back({.id = id, .started = held.first});
+  }
+  std::string token;
+  HttpResponse response = page(records, [&](const Record& record) {
+    token = cat(record.started, '-', record.id);
+    return newest[record.id].second;
+  });
+  if (has_more && find_header(response.headers, "x-next-token") == nullptr) {
     response.headers.push_back({"X-Next-Token", token});
   }
   return response;

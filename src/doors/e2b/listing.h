@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,11 @@ class Listing {
   HttpResponse page(const std::vector<Record>& records,
                     const std::function<Value(const Record&)>& describe) const;
 
+  /// With this header, a request gets one replica's part of a page.
+  static constexpr std::string_view kPartHeader = "cloche-part";
+  /// The page of which these are all the parts.
+  Expected<HttpResponse> join(std::span<const HttpResponse> parts) const;
+
  private:
   /// A page ends at a place in the order, so that it does not matter what comes or goes meanwhile.
   using Place = std::pair<service::Moment, std::string>;
@@ -32,6 +38,7 @@ class Listing {
   service::Moment started_after_ = 0;
   std::size_t limit_ = 0;
   std::optional<Place> after_;
+  bool is_part_ = false;
 };
 
 /// E2B's clients may add the tag ":default" to a snapshot's name.

@@ -154,6 +154,10 @@ const std::vector<Door::Route>& Door::routes() {
   return table;
 }
 
+std::optional<std::string_view> Door::own_path(const HttpRequest& request) {
+  return within_door(http::path_of(request));
+}
+
 bool Door::takes(const HttpRequest& request) {
   return Link::of(request) || within_door(http::path_of(request));
 }

@@ -15,6 +15,10 @@ class Door {
   explicit Door(const Setup& setup) : setup_(setup) {}
 
   static bool takes(const HttpRequest& request);
+  /// The request's path below the door's root, such as "/boxes".
+  static std::optional<std::string_view> own_path(const HttpRequest& request);
+  const Boxes& boxes() const { return boxes_; }
+  Snapshots& snapshots() { return snapshots_; }
   /// Answers a request that it takes, and checks the key itself, since its links need none and its
   /// clients read errors of their own form. Any thread may call it.
   void handle(http::Exchange& exchange, const http::Access& access, service::RequestTrace& trace);

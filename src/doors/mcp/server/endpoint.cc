@@ -31,17 +31,6 @@ std::shared_ptr<Outbox> open_outbox(http::Exchange& exchange) {
   return *std::move(outbox);
 }
 
-/// Whether it is a notification or a response, or a batch of them.
-bool needs_no_answer(const Value& message) {
-  if (!message.items().empty()) {
-    return std::ranges::all_of(message.items(), needs_no_answer);
-  }
-  const bool is_response = !message["result"].is_null() || !message["error"].is_null();
-  const auto is_id = [](const auto& entry) { return entry.first.text() == "id"; };
-  return message["method"].text().empty() ? is_response
-                                          : std::ranges::none_of(message.entries(), is_id);
-}
-
 std::optional<rpc::Fault> check_headers(const http::Exchange& exchange, const Value& message) {
   const Value& params = message["params"];
   const std::string_view method = message["method"].text();
@@ -66,11 +55,28 @@ std::optional<rpc::Fault> check_headers(const http::Exchange& exchange, const Va
 
 }  // namespace
 
+bool needs_no_answer(const Value& message) {
+  if (!message.items().empty()) {
+    return std::ranges::all_of(message.items(), needs_no_answer);
+  }
+  const bool is_response = !message["result"].is_null() || !message["error"].is_null();
+  const auto is_id = [](const auto& entry) { return entry.first.text() == "id"; };
+  return message["method"].text().empty() ? is_response
+                                          : std::ranges::none_of(message.entries(), is_id);
+}
+
 /// Each POST has a peer of its own, so that what a call sends goes to its own response. A
 /// cancellation or an answer comes in another POST, and is offered to all of them.
 class Endpoint::Conversation {
  public:
-  const std::string id = random_hex(16);
+  Conversation(std::string own_id, bool adopted)
+      : id(std::move(own_id)),
+        is_adopted(adopted),
+        // The ids of each replica's requests must differ, since all of them see each answer.
+        posts_(adopted ? std::stoll(random_hex(4), nullptr, 16) : 0) {}
+
+  const std::string id;
+  const bool is_adopted;
   const std::shared_ptr<Handshake> handshake = std::make_shared<Handshake>();
   std::atomic<bool> ended = false;
   /// Only the latest GET announces changes.
@@ -105,7 +111,7 @@ class Endpoint::Conversation {
  private:
   std::mutex mutex_;
   std::vector<std::weak_ptr<rpc::Peer>> peers_;
-  std::int64_t posts_ = 0;
+  std::int64_t posts_;
 };
 
 std::string Endpoint::explain(const http::Refusal& refusal) {
@@ -212,13 +218,41 @@ void Endpoint::stream_changes(http::Exchange& exchange, Conversation& conversati
   }
 }
 
+Value Endpoint::describe(std::string_view conversation) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(conversations_, conversation, &Conversation::id);
+  if (found == conversations_.end() || (*found)->is_adopted) {
+    return {};
+  }
+  const Handshake& handshake = *(*found)->handshake;
+  return Value::Map{{"can_ask", handshake.can_ask.load()},
+                    {"takes_links", handshake.takes_links.load()},
+                    {"hides_content", handshake.hides_content.load()}};
+}
+
+void Endpoint::adopt(const std::string& conversation, const Value& description) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(conversations_, conversation, &Conversation::id) == 0) {
+    Handshake& handshake = *add_conversation(conversation, true)->handshake;
+    handshake.done = true;
+    handshake.can_ask = description["can_ask"].flag();
+    handshake.takes_links = description["takes_links"].flag();
+    handshake.hides_content = description["hides_content"].flag();
+  }
+}
+
 std::shared_ptr<Endpoint::Conversation> Endpoint::begin_conversation() {
   const std::lock_guard lock(mutex_);
+  return add_conversation(random_hex(16), false);
+}
+
+std::shared_ptr<Endpoint::Conversation> Endpoint::add_conversation(std::string id,
+                                                                   bool is_adopted) {
   if (conversations_.size() == kMostConversations) {
     conversations_.back()->end();
     conversations_.pop_back();
   }
-  return conversations_.emplace_front(std::make_shared<Conversation>());
+  return conversations_.emplace_front(std::make_shared<Conversation>(std::move(id), is_adopted));
 }
 
 std::shared_ptr<Endpoint::Conversation> Endpoint::conversation_of(http::Exchange& exchange) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "doors/mcp/server/search.h"
 #include "doors/mcp/server/tool_list.h"
+#include "service/traces/activity.h"
 
 namespace cloche::mcp {
 namespace {
@@ -116,6 +117,8 @@ void Server::attach(const std::shared_ptr<rpc::Peer>& peer,
                     modern ? hides_content(meta[kClientKey]) : handshake->hides_content.load(),
                 .files = {handshake, &handshake->files},
                 .cancelled = [this, request] { return stopping_ || request.cancelled(); }};
+            const service::traces::Acting acting(service::traces::Activity::of_method(
+                name, meta["traceparent"].text(), meta["tracestate"].text()));
             method(std::move(params), request, caller);
           }
         });
@@ -223,9 +226,11 @@ rpc::Outcome Server::read_resource(std::string_view uri, const Caller& caller) {
 
 void Server::answer_later(const Work& work, Value params, const rpc::Request& request,
                           const Caller& caller) {
-  auto task = [work, params = std::move(params), request, caller] {
+  auto task = [work, params = std::move(params), request, caller,
+               activity = service::traces::Activity::current()] {
     try {
-      request.answer(in_era(work(params, caller), caller));
+      request.answer(
+          in_era(service::act_for(activity, [&] { return work(params, caller); }), caller));
     } catch (const std::exception& error) {
       request.answer(rpc::Fault{rpc::kInternalError, error.what()});
     }

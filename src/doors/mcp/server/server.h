@@ -34,6 +34,7 @@ class Server {
 
   /// Gives `peer` the server's methods. Several peers may share a handshake.
   void attach(const std::shared_ptr<rpc::Peer>& peer, const std::shared_ptr<Handshake>& handshake);
+  const service::Handles& sessions() const { return sessions_; }
   Catalog& catalog() { return catalog_; }
   /// Waits until no call is running, but no longer than `patience`.
   void drain(std::chrono::milliseconds patience) { threads_.wait(patience); }

@@ -9,6 +9,7 @@ SANITIZED_TESTS := $(addprefix tests/,doors/test_cli.py sessions/test_store.py s
 .PHONY: build data science run setup setup-checks format clean
 .PHONY: wheel pure-wheel data-wheel science-wheel npm-package test-pure-wheel
 .PHONY: test lint sanitize tsan fuzz soak bench test-heavy science-test
+.PHONY: test-kubernetes
 .PHONY: regrtest data-suites science-suites test262 node-tests mcp-conformance
 
 # The path in the .pth is relative, so checkouts that share one .venv each find their own build.
@@ -76,6 +77,9 @@ regrtest: build
 test-heavy: setup-checks build
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build data
 	$(PYTHON) -m pytest --timeout=1800 tests/heavy
+
+test-kubernetes: setup-checks build
+	$(PYTHON) -m pytest tests/kubernetes/chart.py
 
 test262: build
 	PYTHONPATH=tools $(PYTHON) -m node_suites test262 "$(SUITE)" $(ARGS)

@@ -35,6 +35,9 @@ struct Caps {
   /// For one cell of a computer, whose client has a timeout of its own.
   Duration cell_timeout = std::chrono::hours(24);
 
+  /// A stop saves every computer that runs, and the next server resumes it.
+  bool pauses_on_stop = false;
+
   /// What the server may take of its own memory for the sandboxes that it saves and restores.
   std::uint64_t memory_for_content() const {
     return max_memory ? *max_memory / 4 : std::uint64_t{2} << 30;

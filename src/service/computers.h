@@ -23,6 +23,8 @@ class Computers {
     std::function<Environment(const Record&)> variables;
     /// What serves that computer's requests. `HostedComputer::enter` gives it out.
     std::function<std::shared_ptr<Attachment>(const Record&, std::shared_ptr<Computer>)> attach;
+    /// False for those that are of no use to the next server, whatever `Caps::pauses_on_stop` says.
+    bool outlasts_stop = true;
   };
 
   /// By the name that their records have.

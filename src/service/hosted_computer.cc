@@ -42,6 +42,7 @@ Expected<std::shared_ptr<HostedComputer>> HostedComputer::start(Computers& compu
 std::shared_ptr<HostedComputer> HostedComputer::adopt(Computers& computers, Storage::Item item) {
   auto instance = std::make_shared<HostedComputer>(computers, item.record);
   instance->stored_ = std::move(item);
+  instance->is_to_be_taken_up_ = instance->record_.notes.contains(kAsideNote);
   if (instance->record_.resumed) {
     instance->fall_back("restart");
   }
@@ -125,6 +126,7 @@ void HostedComputer::run_as(Record record, Running next, const Resumption& how) 
   record.disk = *options.disk;
   record.image = options.image;
   record.paused = false;
+  record.notes.erase(kAsideNote);
   record.ends = now() + Moment{how.timeout} * 1000;
   {
     const std::lock_guard lock(mutex_);
@@ -164,6 +166,8 @@ Expected<void> HostedComputer::resume(const Resumption& how) {
     CLOCHE_TRY(boot(std::move(record), content.bytes.empty() ? nullptr : &content, how));
   }
   stored_->record.resumed = true;
+  // After a kill, it must not go on from this copy without its client's knowing.
+  stored_->record.notes.erase(kAsideNote);
   try_to_store_record();
   log("resumed", {{"sandbox", record_.id}});
   return {};
@@ -193,6 +197,7 @@ Expected<std::shared_ptr<Attachment>> HostedComputer::enter() {
   if (closed_to_requests_ || record_.paused) {
     lock.unlock();
     const std::lock_guard turn(turn_);
+    CLOCHE_TRY(take_up());
     if (!has_ended() && record_.paused && record_.auto_resume) {
       // A short timeout would pause it again under the request that woke it.
       constexpr std::uint32_t kLeastTimeout = 300;
@@ -214,6 +219,7 @@ Expected<std::shared_ptr<Attachment>> HostedComputer::enter() {
 
 Expected<void> HostedComputer::set_timeout(std::uint32_t seconds, bool may_shorten) {
   const std::lock_guard turn(turn_);
+  CLOCHE_TRY(take_up());
   return move_end(seconds, may_shorten);
 }
 
@@ -286,11 +292,13 @@ void HostedComputer::close_to_requests(bool closed) {
 
 Expected<void> HostedComputer::pause(bool memory) {
   const std::lock_guard turn(turn_);
+  CLOCHE_TRY(take_up());
   return store(memory);
 }
 
 Expected<Content> HostedComputer::capture(bool memory) {
   const std::lock_guard turn(turn_);
+  CLOCHE_TRY(take_up());
   return save(*CLOCHE_TAKE(running()).computer, memory);
 }
 

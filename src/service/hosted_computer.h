@@ -108,6 +108,9 @@ class HostedComputer final : public Hosted {
     Computer::Thaw thaw;
   };
 
+  /// A record that was put aside has this note, with the moment at which it was to end.
+  static constexpr const char* kAsideNote = "aside";
+
   static std::uint64_t quota_used_by(const Computer& computer);
   Error gone() const;
   /// Needs `mutex_`. Empty while it is to stay as it is.
@@ -136,6 +139,10 @@ class HostedComputer final : public Hosted {
   void try_to_store_record();
   void leave(std::string_view reason);
   void pause_unasked(std::string_view reason);
+  /// Pauses it for a stop, such that the next server resumes it.
+  void put_aside();
+  /// Resumes one that was put aside, or ends it if its time is up. It does nothing to any other.
+  Expected<void> take_up();
   void lose(const Error& cause, std::string_view kept);
   /// Ends what runs, and goes back to the stored copy if there is one.
   void fall_back(std::string_view reason);
@@ -156,6 +163,8 @@ class HostedComputer final : public Hosted {
   bool closed_to_requests_ = false;
   /// Set ahead of the turn, so that a save that fails because of it counts as no loss.
   std::atomic<bool> is_to_end_ = false;
+  /// Upkeep tries only once to take it up.
+  std::atomic<bool> is_to_be_taken_up_ = false;
   Clock::time_point last_sampled_;
   Duration cpu_at_last_sample_{};
   std::deque<Sample> samples_;

@@ -88,8 +88,8 @@ void HostedComputer::try_to_store_record() {
 }
 
 void HostedComputer::pause_unasked(std::string_view reason) {
-  const bool memory =
-      record_.auto_pause ? record_.auto_pause_memory.value_or(true) : stored_->record.has_memory;
+  const bool memory = record_.notes.contains(kAsideNote) ||
+      (record_.auto_pause ? record_.auto_pause_memory.value_or(true) : stored_->record.has_memory);
   Expected<void> paused = contained([&] { return store(memory); });
   if (paused || record_.paused || is_to_end_) {
     return;
@@ -102,6 +102,32 @@ void HostedComputer::pause_unasked(std::string_view reason) {
     lose(paused.error(), stored_ ? "last pause" : "nothing");
     fall_back(reason);
   }
+}
+
+void HostedComputer::put_aside() {
+  {
+    const std::lock_guard lock(mutex_);
+    record_.notes[kAsideNote] = cat(record_.ends);
+  }
+  pause_unasked("stopping");
+}
+
+Expected<void> HostedComputer::take_up() {
+  const auto ends = parse_whole<Moment>(record_.note(kAsideNote));
+  if (!ends || !record_.paused || has_ended()) {
+    return {};
+  }
+  if (const Moment present = now(); present < *ends) {
+    return resume({.timeout = static_cast<std::uint32_t>((*ends - present + 999) / 1000)});
+  }
+  if (!record_.auto_pause) {
+    return discard("timeout");
+  }
+  stored_->record.notes.erase(kAsideNote);
+  try_to_store_record();
+  const std::lock_guard lock(mutex_);
+  record_.notes.erase(kAsideNote);
+  return {};
 }
 
 void HostedComputer::lose(const Error& cause, std::string_view kept) {

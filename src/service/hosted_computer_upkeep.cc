@@ -4,6 +4,7 @@
 
 #include "service/computers.h"
 #include "service/hosted_computer.h"
+#include "service/log.h"
 
 namespace cloche::service {
 namespace {
@@ -69,7 +70,7 @@ std::string_view HostedComputer::reason_to_leave() const {
 
 bool HostedComputer::needs_tending() const {
   const std::lock_guard lock(mutex_);
-  return !reason_to_leave().empty() ||
+  return !reason_to_leave().empty() || is_to_be_taken_up_ ||
          (running_.computer && Clock::now() - last_sampled_ >= kBetweenSamples);
 }
 
@@ -89,6 +90,9 @@ void HostedComputer::leave(std::string_view reason) {
   }
   if (reason == "crashed") {
     fall_back(reason);
+  } else if (reason == "stopping" && computers_.registry_.caps().pauses_on_stop &&
+             !record_.disposable && computers_.doors_.at(record_.door).outlasts_stop) {
+    put_aside();
   } else if (!record_.paused && (record_.auto_pause || (stored_ && reason == "stopping"))) {
     pause_unasked(reason);
   } else {
@@ -101,6 +105,9 @@ void HostedComputer::tend() {
     take_sample({});
   }
   const std::lock_guard turn(turn_);
+  if (const auto taken = is_to_be_taken_up_.exchange(false) ? take_up() : Expected<void>(); !taken) {
+    log("fault", {{"sandbox", record_.id}, {"error", taken.error().message}});
+  }
   std::unique_lock lock(mutex_);
   const std::string_view reason = reason_to_leave();
   lock.unlock();

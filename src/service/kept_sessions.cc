@@ -142,6 +142,11 @@ Expected<std::shared_ptr<KeptSessions::Entry>> KeptSessions::add(
   CLOCHE_TRY(Store::check_name(summary.stored_name()));
   CLOCHE_TRY(offer_.check_hidden("sessions"));
   CLOCHE_TRY(check_room());
+  const NameGuard guard = [&] {
+    const std::lock_guard held(mutex_);
+    return summary.name.empty() ? nullptr : guard_;
+  }();
+  const std::shared_ptr<void> claim = guard ? CLOCHE_TAKE(guard(summary.name)) : nullptr;
   const std::shared_ptr<Entry> entry(new Entry{std::move(summary)});
   std::unique_lock own_turn(entry->turn);
   const std::lock_guard lock(mutex_);

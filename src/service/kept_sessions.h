@@ -51,6 +51,13 @@ class KeptSessions {
   KeptSessions(const Offer& offer, Registry& registry, std::string folder, Allowance count,
                Allowance disk);
 
+  /// Says whether a name is free on all replicas, and keeps it so while its result lives.
+  using NameGuard = std::function<Expected<std::shared_ptr<void>>(const std::string&)>;
+  void guard_names(NameGuard guard) {
+    const std::lock_guard lock(mutex_);
+    guard_ = std::move(guard);
+  }
+
   std::vector<Summary> list() const;
   /// By its id, or else by its name.
   std::optional<Summary> find(std::string_view id_or_name) const;
@@ -98,6 +105,7 @@ class KeptSessions {
   std::map<std::string, std::shared_ptr<Entry>, std::less<>> by_id_, by_name_;
   /// How much of `disk_` stands for the store.
   std::uint64_t counted_bytes_ = 0;
+  NameGuard guard_;
 };
 
 }  // namespace cloche::service

@@ -1,17 +1,25 @@
 // What the server tells its operator of each request, and in sum.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "base/spin.h"
+#include "http/message.h"
 #include "service/computers.h"
+#include "service/prometheus.h"
 
 namespace cloche::service {
+
+class Tenant;
+namespace traces {
+class Activity;
+}
 
 /// One request. It holds nothing that the client chose, and so no secret.
 struct RequestTrace {
@@ -21,31 +29,40 @@ struct RequestTrace {
   std::string sandbox = {};
   /// Empty for the operator, and for a request with no key.
   std::string tenant = {};
+  /// Whether it has shown that tenant's key, or a token.
+  bool is_known = false;
+  std::shared_ptr<traces::Activity> activity = {};
   Clock::time_point began = Clock::now();
 };
 
-/// Any thread may call any method.
+/// Reports are in Prometheus's text format. Any thread may call any method.
 class Telemetry {
  public:
-  RequestTrace begin();
+  Telemetry();
+
+  RequestTrace begin(const HttpRequest& request);
   /// Counts and logs it. Status 0 means that the client left before an answer.
   void end(const RequestTrace& trace, std::string_view method, int status);
-  /// In Prometheus's text format.
-  std::string report(Registry& registry, const Computers& computers) const;
+
+  /// For the operator, who comes first among `tenants`.
+  std::string report(std::span<Tenant* const> tenants, std::uint64_t losses) const;
+  /// For a tenant, who sees only its own series.
+  std::string report(Tenant& tenant) const;
 
  private:
-  static constexpr std::array<int, 8> kBucketMilliseconds{5,    25,   100,    250,
-                                                          1000, 5000, 30'000, 300'000};
+  using ByStatus = std::map<int, std::uint64_t>;
   struct Tally {
-    std::map<int, std::uint64_t> by_status;
-    std::array<std::uint64_t, kBucketMilliseconds.size()> within{};
-    std::uint64_t count = 0;
-    Duration time{};
+    ByStatus by_status;
+    prometheus::Histogram times;
   };
+
+  std::string by_route() const;
+  std::string by_tenant(std::span<Tenant* const> tenants) const;
 
   std::atomic<std::uint64_t> in_flight_ = 0;
   mutable std::mutex mutex_;
-  std::map<std::string_view, Tally> tallies_;
+  std::map<std::string_view, Tally> routes_;
+  std::map<std::string, ByStatus> tenants_;
 };
 
 }  // namespace cloche::service

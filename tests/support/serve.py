@@ -46,7 +46,8 @@ class Server:
         return {"E2B_API_URL": self.url, "E2B_SANDBOX_URL": self.url, "E2B_API_KEY": self.key}
 
     def connection(self):
-        return contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, PATIENCE))
+        address = self.url.removeprefix("http://")
+        return contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE))
 
     def request(self, method, path, body=None, headers=None):
         """A dict goes as JSON. The key is sent unless `headers` is given."""
@@ -76,7 +77,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(*flags, key=KEY, env=None):
+def serving(*flags, key=KEY, env=None, port=0):
     """Yields a `Server`, with a state folder of its own unless `flags` name one.
 
     With `key=None` the server makes its key. `env` is added to its environment.
@@ -87,7 +88,7 @@ def serving(*flags, key=KEY, env=None):
         with (
             log_file.open("wb") as log,
             subprocess.Popen(
-                [*command, "--listen", "127.0.0.1:0"],
+                [*command, "--listen", f"127.0.0.1:{port}"],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

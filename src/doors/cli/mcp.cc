@@ -11,6 +11,8 @@
 #include "http/access.h"
 #include "http/listener.h"
 #include "wire/rpc/lines.h"
+#include "service/traces/activity.h"
+#include "service/traces/exporter.h"
 
 namespace cloche::cli {
 namespace {
@@ -76,7 +78,10 @@ void serve_http(service::Handles::Setup sessions, service::Registry& registry,
     } else if (const auto refusal = access.check(exchange.request())) {
       routes.refuse(exchange, *refusal);
     } else if (exchange.admit()) {
+      const auto activity = service::traces::Activity::of_http(exchange.request());
+      const service::traces::Acting acting(activity);
       endpoint.handle(exchange);
+      activity->end_http(exchange.request().method, kPath, exchange.status());
     }
   };
   say(cat("serving MCP at ", listener.url(), kPath, " with the key ",
@@ -96,6 +101,7 @@ Expected<int> serve(const McpFlags& flags) {
     listener = CLOCHE_TAKE(http::Listener::open(*flags.listen));
   }
   const int stop = CLOCHE_TAKE(stop_on_signal());
+  const service::traces::Export traces;
   mcp::Catalog catalog(std::move(servers), flags.approve, tool_timeout);
   service::Registry registry(caps);
   if (listener) {

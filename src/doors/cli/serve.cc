@@ -23,6 +23,9 @@ struct ServeFlags {
       max_kept, max_connections, max_timeout, keys, idle_timeout, drain, config, tool_timeout;
   std::vector<std::string> tiers, images, templates, origins, approve;
   bool files_only = false;
+  std::vector<std::string> peers;
+  std::optional<std::string> replicas;
+  bool pause_on_stop = false;
 };
 
 Expected<Duration> parse_lifetime(std::string_view text) {
@@ -58,6 +61,7 @@ Expected<service::Caps> caps_of(const ServeFlags& flags) {
   CLOCHE_TRY(apply("--max-connections", flags.max_connections, parse_cap, caps.max_connections));
   CLOCHE_TRY(apply("--max-timeout", flags.max_timeout, parse_lifetime, caps.max_timeout));
   CLOCHE_TRY(apply("--idle-timeout", flags.idle_timeout, parse_lifetime, caps.idle_timeout));
+  caps.pauses_on_stop = flags.pause_on_stop;
   return caps;
 }
 
@@ -83,6 +87,22 @@ Expected<server::Setup> setup_of(const ServeFlags& flags) {
   }
   CLOCHE_TRY(setup.offer.check());
   return setup;
+}
+
+Expected<service::replicas::Peers::Setup> peers_of(const ServeFlags& flags) {
+  service::replicas::Peers::Setup peers{.key = chosen_key()};
+  for (const std::string& text : flags.peers) {
+    peers.entries.push_back(
+        CLOCHE_TAKE(in_context(service::replicas::Endpoint::parse(text), "--peer: ")));
+  }
+  CLOCHE_TRY(apply("--replicas", flags.replicas, parse_cap, peers.count));
+  if (flags.replicas && flags.peers.empty()) {
+    return fail("--replicas: say with --peer where they are");
+  }
+  if (!flags.peers.empty() && peers.key.empty()) {
+    return fail("--peer: give all replicas the same key, in CLOCHE_API_KEY");
+  }
+  return peers;
 }
 
 /// Each connection and each sandbox takes descriptors, and the usual soft limit is 1024.
@@ -114,6 +134,7 @@ Expected<int> run(const ServeFlags& flags) {
   const std::string key = chosen_key();
   setup.access = {key.empty() ? service::random_key() : key, flags.origins};
   setup.keys = flags.keys.value_or("");
+  setup.peers = CLOCHE_TAKE(peers_of(flags));
   CLOCHE_TRY(apply("--drain", flags.drain, parse_duration, setup.time_to_drain));
   const Duration tool_timeout =
       CLOCHE_TAKE(tool_timeout_of(flags.tool_timeout, setup.offer.options));
@@ -167,6 +188,11 @@ Subcommand serve_command() {
       {"--idle-timeout", "TIME", "End or pause a sandbox that is idle this long (default 1h)",
        &own->idle_timeout},
       {"--drain", "TIME", "How long requests may go on after SIGTERM (default 5s)", &own->drain},
+      {"--pause-on-stop", "", "Save every running sandbox at SIGTERM, and resume it at the next start",
+       &own->pause_on_stop},
+      {"--peer", "HOST:PORT", "Another replica, or a name that has the addresses of all", &own->peers},
+      {"--replicas", "COUNT", "How many there should be, with this one (default: all that --peer has)",
+       &own->replicas},
       {"--config", "FILE", "For /mcp: as in `cloche mcp`", &own->config},
       {"--approve", "GLOB", "For /mcp: as in `cloche mcp`", &own->approve},
       {"--tool-timeout", "TIME", "For /mcp: as in `cloche mcp`", &own->tool_timeout},

@@ -29,6 +29,7 @@ class Control {
   static bool is_upload(const HttpRequest& request);
   bool has_signed(const HttpRequest& upload) const;
   Expected<HttpResponse> take_upload(http::Exchange& exchange, service::RequestTrace& trace);
+  Replays& replays() { return replays_; }
   Builds& builds() { return builds_; }
 
  private:

@@ -19,6 +19,11 @@ class Replays {
   /// failure is not kept. Any thread may call it.
   Expected<HttpResponse> once(std::string_view key, const HttpRequest& request,
                               const std::function<Expected<HttpResponse>()>& act);
+  /// `digest` is the key's SHA-256.
+  bool knows(const std::string& digest) {
+    const std::lock_guard lock(mutex_);
+    return entries_.contains(digest);
+  }
 
  private:
   struct Entry {

@@ -45,7 +45,7 @@ Expected<std::string> handshake_for(const http::Exchange& exchange, std::uint64_
   }
   return cat("HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n",
              "Sec-WebSocket-Accept: ", *accept, "\r\nCloche-Max-Request: ", max_request,
-             "\r\n\r\n");
+             "\r\nCloche-Trace-Context: 1\r\n\r\n");
 }
 
 void set_tcp_option(int socket, int name, int value) {

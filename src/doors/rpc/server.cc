@@ -9,6 +9,7 @@
 #include "service/admission.h"
 #include "service/tenant.h"
 #include "wire/rpc/exact_json.h"
+#include "service/traces/activity.h"
 
 namespace cloche::rpc {
 namespace {
@@ -138,14 +139,22 @@ void Server::drain(std::chrono::milliseconds patience) {
 void Server::add(std::string name, std::function<Expected<void>(Fields&, const Request&)> start) {
   // Reading cannot pause for the backlog, since the answer of a tool may be what it waits for.
   const bool is_bounded = client_.offer != nullptr && name != "interrupt" && name != "close";
-  const auto decode_and_start = [this, is_bounded, start = std::move(start)](
+  const auto decode_and_start = [this, is_bounded, name, start = std::move(start)](
                                     Value params, const Request& request) -> Expected<void> {
     if (is_bounded && client_.peer->backlog() > kMostBacklog + max_request_of(registry_.caps())) {
       return Error{"too many requests are in progress; wait for their answers", EAGAIN};
     }
     CLOCHE_TRY(is_bounded ? client_.tenant->gate().pace() : Expected<void>());
     Fields fields(CLOCHE_TAKE(from_exact_json(std::move(params))));
-    return start(fields, request);
+    std::string parent, state;
+    fields.optional("traceparent", parent).optional("tracestate", state);
+    const auto activity = service::traces::Activity::of_method(name, parent, state);
+    const service::traces::Acting acting(activity);
+    Expected<void> started = start(fields, request);
+    if (!started) {
+      activity->fail("refused");
+    }
+    return started;
   };
   client_.peer->handle(std::move(name), [decode_and_start](Value params, const Request& request) {
     if (const auto started = decode_and_start(std::move(params), request); !started) {

@@ -10,7 +10,6 @@
 #include "doors/mcp/server/endpoint.h"
 #include "doors/mcp/server/resources.h"
 #include "http/json_body.h"
-#include "policy/session_id.h"
 
 namespace cloche::server {
 namespace {
@@ -35,7 +34,7 @@ std::optional<Subject> computer(std::string_view id) {
 }
 
 std::optional<Subject> session(std::string_view name) {
-  return subject(kinds::kSession, name, is_session_id(name) ? Naming::kId : Naming::kName);
+  return subject(kinds::kSession, name, Naming::kName);
 }
 
 std::optional<Subject> box_snapshot(std::string_view reference) {
@@ -171,6 +170,19 @@ Expected<Errand> errand_of_mcp(http::Exchange& exchange) {
                     : subject(kinds::kMcpConversation, conversation, Naming::kId)};
 }
 
+Errand errand_of_console(const HttpRequest& request, std::string_view path) {
+  if (request.method == "GET" && is_among(path, {"/sandboxes", "/approvals", "/histories"})) {
+    return {.gathering = Gathering::kOverview};
+  }
+  const std::vector<std::string> at = segments_of(path);
+  // A history outlasts its sandbox.
+  if (request.method == "GET" && at[2] == "history") {
+    return {.gathering = Gathering::kAnySuccess};
+  }
+  return {.about = at[0] == "sandboxes" ? session(at[1]) : std::nullopt,
+          .tenant = http::query_value(request, "tenant").value_or("")};
+}
+
 }  // namespace
 
 std::optional<Errand> errand_of_token(const HttpRequest& request) {
@@ -201,6 +213,9 @@ Expected<Errand> errand_of_key(http::Exchange& exchange, const IsBuiltIn& is_bui
   if (http::path_of(request) == "/rpc") {
     return Errand{.about = session(http::query_value(request, "session").value_or("")),
                   .joins = session(http::query_value(request, "name").value_or(""))};
+  }
+  if (constexpr std::string_view kConsole = "/console/api"; request.target.starts_with(kConsole)) {
+    return errand_of_console(request, http::path_of(request).substr(kConsole.size()));
   }
   return errand_of_e2b(exchange, is_built_in);
 }

@@ -64,6 +64,8 @@ struct Errand {
   /// It needs this legacy conversation of MCP's, wherever that began.
   std::string conversation = {};
   Gathering gathering = Gathering::kNone;
+  /// Whose things those are, if the key is the operator's.
+  std::string tenant = {};
 };
 
 /// For a request that shows a token or a signature. Nothing for any other.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "base/json.h"
 #include "doors/e2b/listing.h"
@@ -96,8 +97,43 @@ Value metrics_among(const Value::List& bodies) {
   return Value::Map{{"sandboxes", std::move(latest)}};
 }
 
+/// One of the console's lists, in the order that a single server gives it.
+Value::Map overview_among(const Value::List& bodies, const HttpRequest& request) {
+  const std::string_view path = http::path_of(request);
+  const std::string_view key = path.substr(path.rfind('/') + 1);
+  Value::List items = all_under(key, bodies);
+  if (key == "approvals") {
+    std::ranges::stable_sort(items, {},
+                             [](const Value& call) { return call["sandbox"]["created"].text(); });
+  } else {
+    std::ranges::stable_sort(items, std::greater(), [](const Value& item) {
+      const std::string_view state = item["state"].text();
+      return std::tuple(state == "waiting", state == "running",
+                        item["updated"].text(item["created"].text()));
+    });
+  }
+  const auto limit = parse_whole<std::size_t>(http::query_value(request, "limit").value_or(""));
+  items.resize(std::min(items.size(), limit.value_or(items.size())));
+  Value::Map whole;
+  whole.emplace_back(key, std::move(items));
+  std::int64_t count = 0;
+  std::map<std::string_view, std::int64_t> counts;
+  for (const Value& body : bodies) {
+    count += body["count"].integer();
+    for (const auto& [state, number] : body["counts"].entries()) {
+      counts[state.text()] += number.integer();
+    }
+  }
+  if (key == "approvals") {
+    whole.emplace_back("count", count);
+  } else if (key == "sandboxes") {
+    whole.emplace_back("counts", Value::Map(counts.begin(), counts.end()));
+  }
+  return whole;
+}
+
 Expected<HttpResponse> join_parts(const std::vector<HttpResponse>& parts,
-                                  const HttpRequest& request, Gathering how) {
+                                  const HttpRequest& request, Gathering how, bool is_complete) {
   if (how == Gathering::kE2bPage) {
     return CLOCHE_TAKE(e2b::Listing::read(request)).join(parts);
   }
@@ -115,6 +151,15 @@ Expected<HttpResponse> join_parts(const std::vector<HttpResponse>& parts,
       return tags_among(with_one_holder_of_each_tag(all_under("items", bodies)), request);
     case Gathering::kBoxDeletions:
       return http::json_response(200, deletions_among(bodies));
+    case Gathering::kOverview: {
+      Value::Map whole = overview_among(bodies, request);
+      if (!is_complete) {
+        whole.emplace_back("incomplete", true);
+      }
+      HttpResponse response = parts.front();
+      response.body = write_json(std::move(whole));
+      return response;
+    }
     default:
       return http::json_response(200, metrics_among(bodies));
   }
@@ -124,7 +169,8 @@ Expected<HttpResponse> join_parts(const std::vector<HttpResponse>& parts,
 
 Expected<HttpResponse> gather(const service::replicas::Peers& peers, const HttpRequest& request,
                               Gathering how) {
-  const bool needs_all = how != Gathering::kAnySuccess;
+  // A person is better served by part of the console's lists, which say that it is a part.
+  const bool needs_all = how != Gathering::kAnySuccess && how != Gathering::kOverview;
   // A deletion that is to be refused should have no effect.
   if (needs_all && peers.view().away != 0) {
     return service::replicas::replica_is_away();
@@ -133,17 +179,17 @@ Expected<HttpResponse> gather(const service::replicas::Peers& peers, const HttpR
   const std::vector<HttpResponse> parts =
       peers.send_to_all(request_for_part(request, how), is_complete);
   if (const auto success = std::ranges::find_if(parts, is_success);
-      !needs_all && success != parts.end()) {
+      how == Gathering::kAnySuccess && success != parts.end()) {
     return *success;
   }
-  if (!is_complete) {
+  if (parts.empty() || (!is_complete && how != Gathering::kOverview)) {
     return service::replicas::replica_is_away();
   }
   // Any other failure says more than "not found".
   const auto worst = std::ranges::max_element(parts, {}, [](const HttpResponse& part) {
     return is_success(part) ? 0 : part.status == 404 ? 1 : 2;
   });
-  return is_success(*worst) ? join_parts(parts, request, how) : *worst;
+  return is_success(*worst) ? join_parts(parts, request, how, is_complete) : *worst;
 }
 
 }  // namespace cloche::server

@@ -10,9 +10,11 @@
 #include "base/json.h"
 #include "cloche/session.h"
 #include "doors/rpc/remote.h"
+#include "doors/server/cluster.h"
 #include "doors/server/visitor.h"
 #include "http/status.h"
 #include "service/log.h"
+#include "service/traces/activity.h"
 
 namespace cloche::server {
 namespace {
@@ -28,6 +30,7 @@ class Server {
 
   /// Returns the number of sandboxes that the stop has lost.
   std::uint64_t run(http::Listener& listener, int stop) {
+    cluster_ = Cluster::join(setup_, tenants_, listener.url());
     std::uint64_t earlier_losses = 0;
     std::jthread upkeep([&] {
       for (pollfd watched{stop, POLLIN, 0}; ::poll(&watched, 1, kMillisecondsBetweenRounds) < 1;) {
@@ -55,7 +58,11 @@ class Server {
 
  private:
   void handle(http::Exchange& exchange) {
-    RequestTrace trace = telemetry_.begin();
+    if (cluster_ && cluster_->answers_peer(exchange)) {
+      return;
+    }
+    RequestTrace trace = telemetry_.begin(exchange.request());
+    const service::traces::Acting acting(trace.activity);
     const Expected<void> answered = contained([&] { return route(exchange, trace); });
     // The request is counted as over even if there is no memory for its answer.
     if (!answered && !contained([&] { refuse(exchange, trace, answered.error()); })) {
@@ -78,13 +85,25 @@ class Server {
   Expected<void> route(http::Exchange& exchange, RequestTrace& trace) {
     const Visitor visitor = CLOCHE_TAKE(identify(tenants_, setup_.access, exchange));
     service::Tenant& tenant = *visitor.doors->tenant;
-    if (!visitor.is_known) {
-      return answer(visitor, exchange, trace);
+    std::shared_ptr<void> entered;
+    if (visitor.is_known) {
+      trace.tenant = tenant.name();
+      trace.is_known = true;
+      entered = CLOCHE_TAKE(tenant.gate().enter(exchange.socket()));
+      exchange.draw_on(tenant.bodies());
     }
-    trace.tenant = tenant.name();
-    const std::shared_ptr<void> entered = CLOCHE_TAKE(tenant.gate().enter(exchange.socket()));
-    exchange.draw_on(tenant.bodies());
-    return answer(visitor, exchange, trace);
+    const auto here = [&] { return answer(visitor, exchange, trace); };
+    return cluster_ ? cluster_->route({visitor, exchange, trace, entered, here}) : here();
+  }
+
+  std::string metrics_for(service::Tenant& tenant) const {
+    if (!tenant.name().empty()) {
+      return telemetry_.report(tenant);
+    }
+    const std::vector<Tenants::Doors> held = tenants_.all();
+    std::vector<service::Tenant*> all(held.size());
+    std::ranges::transform(held, all.begin(), [](const auto& doors) { return doors->tenant.get(); });
+    return telemetry_.report(all, tenants_.losses()) + (cluster_ ? cluster_->metrics() : "");
   }
 
   Expected<void> answer(const Visitor& visitor, http::Exchange& exchange, RequestTrace& trace) {
@@ -118,7 +137,7 @@ class Server {
     } else if (path == "/metrics") {
       exchange.respond({.status = 200,
                         .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-                        .body = telemetry_.report(tenant.registry(), tenant.computers())});
+                        .body = metrics_for(tenant)});
     } else if (path == "/mcp") {
       doors.endpoint.handle(exchange);
     } else if (path == "/rpc") {
@@ -132,6 +151,8 @@ class Server {
   const Setup& setup_;
   Tenants& tenants_;
   service::Telemetry telemetry_;
+  /// Null unless there are other replicas.
+  std::unique_ptr<Cluster> cluster_;
 };
 
 /// Finds what would make every request for the default template fail.

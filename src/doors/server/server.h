@@ -7,6 +7,7 @@
 #include "doors/mcp/client/catalog.h"
 #include "http/access.h"
 #include "http/listener.h"
+#include "service/replicas/peers.h"
 
 namespace cloche::server {
 
@@ -20,6 +21,8 @@ struct Setup {
   http::Access access = {};
   /// The folder of tenants' keys. Empty: the one in the state folder.
   std::string keys = {};
+  /// With no entries, the server has no other replicas.
+  service::replicas::Peers::Setup peers = {};
   Duration time_to_drain = std::chrono::seconds(5);
   /// Runs once nothing can keep the server from starting.
   std::function<void()> on_ready;

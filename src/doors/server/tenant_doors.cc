@@ -12,10 +12,12 @@ Expected<std::shared_ptr<TenantDoors>> TenantDoors::open(const Setup& setup, Off
                                                          const service::Quotas& quotas,
                                                          service::Resources& resources,
                                                          mcp::Catalog& catalog) {
+  service::Computers::Door builds = e2b::computer_door();
+  builds.outlasts_stop = false;
   auto opened =
       CLOCHE_TAKE(service::Tenant::open(std::move(offer), quotas, resources,
                                         {{"", e2b::computer_door()},
-                                         {e2b::kBuildDoor, e2b::computer_door()},
+                                         {e2b::kBuildDoor, builds},
                                          {langsmith::kDoorName, langsmith::computer_door()}}));
   return std::make_shared<TenantDoors>(setup, std::move(opened), catalog);
 }

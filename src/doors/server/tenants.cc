@@ -201,6 +201,17 @@ bool Tenants::is_key(std::string_view text) const {
   return http::is_same_secret(text, setup_.access.key) || entries_.contains(hash);
 }
 
+bool Tenants::is_shut(const std::optional<std::string>& tenant) const {
+  const std::lock_guard lock(mutex_);
+  if (is_closed_ || (tenant ? leaving_.contains(*tenant) : !leaving_.empty())) {
+    return true;
+  }
+  // One tenant that can never be served must not make every wrong token wait.
+  return std::ranges::any_of(entries_, [&](const auto& entry) {
+    return entry.second.key.tenant == tenant && !entry.second.doors;
+  });
+}
+
 std::vector<Tenants::Doors> Tenants::all() const {
   std::vector<Doors> found;
   if (operator_) {

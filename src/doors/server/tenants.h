@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,6 +30,8 @@ class Tenants {
   /// Null if this is nobody's key. An error if it is a tenant's that cannot be served.
   Expected<Doors> by_key(std::string_view key);
   bool is_key(std::string_view text) const;
+  /// Whether this tenant, or any, may have things here for which no doors are open just now.
+  bool is_shut(const std::optional<std::string>& tenant) const;
   /// The operator comes first.
   std::vector<Doors> all() const;
 

@@ -50,7 +50,12 @@ Value Directory::reply(const Value& question) {
                       : claimed->second.is_settled ? "settled"
                                                    : "asking";
   lock.unlock();
-  return Value::Map{{"claim", claim}, {"has", holdings_.describe(thing)}};
+  const bool could_tell = holdings_.can_tell(thing);
+  const Value has = holdings_.describe(thing);
+  if (has.is_null() && !(could_tell && holdings_.can_tell(thing))) {
+    return {};
+  }
+  return Value::Map{{"claim", claim}, {"has", has}};
 }
 
 std::optional<Replica> Directory::recall(const std::string& key) {

@@ -39,6 +39,8 @@ class Directory {
   struct Holdings {
     /// Null unless this replica has it. Else a map, whose `since` is larger for a newer one.
     std::function<Value(const Thing&)> describe;
+    /// False while `describe` may miss what is here.
+    std::function<bool(const Thing&)> can_tell;
     /// Another replica has replaced it.
     std::function<void(const Thing&)> drop;
   };

@@ -181,7 +181,7 @@ Peers::Answers Peers::ask(const Value& question,
       std::ignore = contained([&] {
         auto answer = put_question(setup, instance, replica.endpoint, question);
         const std::lock_guard lock(poll->mutex);
-        if (answer && (*answer)["instance"].text() == replica.instance) {
+        if (answer && (*answer)["instance"].text() == replica.instance && !(*answer)["answer"].is_null()) {
           poll->answers.given.emplace_back(replica, answer->take("answer"));
         }
       });

@@ -61,7 +61,7 @@ class Peers {
   /// Waits until each address has been tried once.
   View view() const;
 
-  /// Puts a question to all the others at once. It stops waiting at an answer that `suffices`.
+  /// Puts a question to all the others at once. Null is no answer. It stops waiting at an answer that `suffices`.
   Answers ask(const Value& question, const std::function<bool(const Value&)>& suffices = {}) const;
   /// Serves `kPeerPath`. `reply` gets the questions of replicas that have shown the key.
   void answer(http::Exchange& exchange, const std::function<Value(const Value&)>& reply);

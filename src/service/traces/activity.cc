@@ -26,6 +26,15 @@ std::string name_of_call(CallWatcher::Kind kind) {
                                                : "resume";
 }
 
+std::string_view known_method(std::string_view method) {
+  for (const std::string_view known : {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}) {
+    if (method == known) {
+      return known;
+    }
+  }
+  return "_OTHER";
+}
+
 }  // namespace
 
 Activity::Activity(std::string name, const std::optional<Context>& parent) {
@@ -43,10 +52,28 @@ Activity::~Activity() {
   submit(span_);
 }
 
+std::shared_ptr<Activity> Activity::of_http(const HttpRequest& request) {
+  auto activity = std::make_shared<Activity>(
+      "", Context::parse(header_value(request.headers, "traceparent"),
+                         header_value(request.headers, "tracestate")));
+  activity->is_socket_ = find_header(request.headers, "upgrade") != nullptr;
+  return activity;
+}
+
+void Activity::end_http(std::string_view method, std::string_view route, int status) {
+  if (span_.context.is_sampled) {
+    span_.name = cat(known_method(method), ' ', route);
+    set("http.request.method", known_method(method));
+    set("http.route", route);
+    set("http.response.status_code", status);
+    span_.error = status >= 500 ? cat(status) : "";
+  }
+}
+
 std::shared_ptr<Activity> Activity::of_method(std::string_view method, std::string_view parent,
                                               std::string_view state) {
   std::optional<Context> context = Context::parse(parent, state);
-  if (const auto carrier = current(); !context && carrier && !carrier->span_.parent_id.empty()) {
+  if (const auto carrier = current(); !context && carrier && (!carrier->is_socket_ || !carrier->span_.parent_id.empty())) {
     context = carrier->context();
   }
   auto activity = std::make_shared<Activity>(std::string(method), context);
@@ -147,15 +174,6 @@ void Acting::call_ended(const Expected<Result>& result) {
     span.error = went_well ? "" : status;
     submit(span);
   }
-}
-
-std::string_view known_method(std::string_view method) {
-  for (const std::string_view known : {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}) {
-    if (method == known) {
-      return known;
-    }
-  }
-  return "_OTHER";
 }
 
 }  // namespace cloche::service::traces

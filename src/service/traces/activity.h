@@ -7,6 +7,7 @@
 
 #include "service/traces/span.h"
 #include "session/call/watcher.h"
+#include "http/message.h"
 
 namespace cloche::service::traces {
 
@@ -18,7 +19,10 @@ class Activity {
   Activity(const Activity&) = delete;
   ~Activity();
 
-  /// For a JSON-RPC request. If it names no parent, it joins the trace that its connection did.
+  /// `end_http` names it.
+  static std::shared_ptr<Activity> of_http(const HttpRequest& request);
+  /// For a JSON-RPC request. If it names no parent, it is part of the HTTP request that carries it,
+  /// unless that is a socket which may carry many and has joined no trace.
   static std::shared_ptr<Activity> of_method(std::string_view method, std::string_view parent,
                                              std::string_view state);
   /// That of the innermost `Acting` on this thread, or null.
@@ -26,7 +30,8 @@ class Activity {
 
   /// Nothing unless traces are on.
   std::optional<Context> context() const;
-  void rename(std::string name) { span_.name = std::move(name); }
+  /// `route` is a constant. Status 0 means that the client left before an answer.
+  void end_http(std::string_view method, std::string_view route, int status);
   void set(std::string_view key, Value value);
   void fail(std::string type) { span_.error = std::move(type); }
   /// It is to have no span.
@@ -34,6 +39,7 @@ class Activity {
 
  private:
   Span span_;
+  bool is_socket_ = false;
 };
 
 /// While it lives, this thread works for `activity`, if that is not null. Each cell and command
@@ -61,8 +67,5 @@ class Acting final : private CallWatcher {
   std::optional<WatchCalls> watch_;
   std::optional<Running> call_;
 };
-
-/// An HTTP method as a span names it: one of the usual ones, or "_OTHER".
-std::string_view known_method(std::string_view method);
 
 }  // namespace cloche::service::traces

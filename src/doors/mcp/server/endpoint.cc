@@ -230,6 +230,11 @@ Value Endpoint::describe(std::string_view conversation) {
                     {"hides_content", handshake.hides_content.load()}};
 }
 
+bool Endpoint::knows(std::string_view conversation) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::count(conversations_, conversation, &Conversation::id) != 0;
+}
+
 void Endpoint::adopt(const std::string& conversation, const Value& description) {
   const std::lock_guard lock(mutex_);
   if (std::ranges::count(conversations_, conversation, &Conversation::id) == 0) {

@@ -26,6 +26,7 @@ class Endpoint {
 
   /// What another replica needs to serve a legacy conversation. Null unless it began here.
   Value describe(std::string_view conversation);
+  bool knows(std::string_view conversation);
   /// Lets the requests of a conversation that began elsewhere use the sessions that are here.
   void adopt(const std::string& conversation, const Value& description);
 

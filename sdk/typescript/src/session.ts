@@ -2,6 +2,7 @@
 import { Connection, type Listeners } from "./connection.js";
 import { ClocheError } from "./errors.js";
 import { type Files, filesOf } from "./files.js";
+import { type HistoryEntry, toHistoryEntry } from "./history.js";
 import { Line, type Opened } from "./line.js";
 import { absolutePackage, callParams, commandParams, sessionParams, snakeCased, toResult } from "./params.js";
 import { type Port, type Ports, portsOf } from "./ports.js";
@@ -171,6 +172,11 @@ export class Session implements AsyncDisposable {
   /** What did not come back when the session was last restored, as in `Result.lost`. */
   async notRestored(): Promise<string[]> {
     return this.#requests.ask("not_restored");
+  }
+
+  /** What a session that has a name, or is on a server, has done, oldest first. */
+  async history(): Promise<HistoryEntry[]> {
+    return (await this.#requests.ask<object[]>("history")).map(toHistoryEntry);
   }
 
   /**

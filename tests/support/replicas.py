@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from support.serve import PATIENCE, Server, serving
+from support.tenants import make_key
 
 
 def eventually(condition: Callable[[], object], interval: float = 0.05) -> None:
@@ -52,6 +53,11 @@ class Replicas(contextlib.ExitStack):
 
     def __iter__(self) -> Iterator[Server]:
         return iter(self.servers.values())
+
+    def tenant(self, name: str) -> list[Server]:
+        """The replicas, as the holder of a new key reaches them."""
+        key = make_key(self.folder, name)
+        return [dataclasses.replace(server, key=key) for server in self]
 
     def start(self, *numbers: int) -> None:
         """Returns once all see each other."""

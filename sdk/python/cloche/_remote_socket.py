@@ -13,6 +13,7 @@ from urllib.parse import urlencode, urlsplit
 from . import _native
 from ._errors import Error
 from ._platform import keep_alive
+from ._tracing import trace_context
 
 try:
     from websockets.exceptions import InvalidStatus, WebSocketException
@@ -86,6 +87,7 @@ class Connection:
         keep_alive(self._socket.socket)
         assert self._socket.response is not None
         self._largest = int(self._socket.response.headers.get("Cloche-Max-Request", 2**63))
+        self._takes_traces = "Cloche-Trace-Context" in self._socket.response.headers
         self.owner = os.getpid()
         self._ids = itertools.count(1)
         self._inboxes: dict[int, Inbox] = {}
@@ -129,6 +131,8 @@ class Connection:
             raise Error(
                 "a session belongs to the process that opened it; open another after a fork"
             )
+        if self._takes_traces:
+            params = {**params, **trace_context()}
         number = next(self._ids)
         inbox = self._inboxes[number] = Inbox()
         try:

@@ -37,6 +37,8 @@ export function startChild({ onMessage, onEnd }: Receiver, logs = false): Transp
       }
       child.stdin.write(Buffer.concat([message, Buffer.from("\n")]));
     },
+    // It has this program's environment, and without one of these it exports no span.
+    takesTraces: Object.keys(process.env).some((name) => /^OTEL_(TRACES_EXPORTER|EXPORTER_OTLP_.*ENDPOINT)$/.test(name)),
     hold(held) {
       for (const handle of [child, ...pipes]) {
         if (held) handle.ref();

@@ -1,6 +1,7 @@
 // JSON-RPC with one server, which serves all of this program's sessions there.
 import { startChild } from "./child.js";
 import { ClocheError } from "./errors.js";
+import { traceContext } from "./tracing.js";
 import type { Receiver, Transport } from "./transport.js";
 import type { ServerOptions } from "./types.js";
 import { decode, encode } from "./values.js";
@@ -125,7 +126,7 @@ export class Connection {
     const { signal } = listeners;
     signal?.throwIfAborted();
     const id = ++this.#lastId;
-    this.#send({ id, method, params: encode(params) });
+    this.#send({ id, method, params: encode(this.#transport.takesTraces ? { ...params, ...traceContext() } : params) });
     const cancel = () => this.#cancel(id);
     signal?.addEventListener("abort", cancel);
     try {

@@ -2,6 +2,8 @@
 export interface Transport {
   /** Throws a `ClocheError` if the message is larger than the server reads. */
   send(message: Buffer): void;
+  /** Whether the server takes a request's `traceparent`. */
+  readonly takesTraces?: boolean;
   hold(held: boolean): void;
   /** Gives up on a server that has sent something unreadable. `onEnd` follows. */
   end(): void;

@@ -18,6 +18,7 @@ export interface Upgraded {
   webSocket: WebSocket;
   socket: Socket;
   largest: number;
+  takesTraces: boolean;
 }
 
 /** The address of the JSON-RPC of the server at `url`. */
@@ -60,7 +61,7 @@ export async function upgrade(address: string, key: string, wanted?: Record<stri
       webSocket.on("open", () => {
         clearTimeout(timer);
         socket.setKeepAlive(true, KEEPALIVE_MS);
-        resolve({ address, webSocket, socket, largest });
+        resolve({ address, webSocket, socket, largest, takesTraces: "cloche-trace-context" in headers });
       });
     });
   });
@@ -85,6 +86,7 @@ export function overWebSocket(upgraded: Upgraded, { onMessage, onEnd }: Receiver
       }
       webSocket.send(message, { binary: false });
     },
+    takesTraces: upgraded.takesTraces,
     hold: (held) => void (held ? socket.ref() : socket.unref()),
     end: () => webSocket.terminate(),
   };

@@ -10,8 +10,8 @@
 #include "policy/traits.h"
 #include "service/admission.h"
 #include "service/tenant.h"
-#include "wire/rpc/exact_json.h"
 #include "service/traces/activity.h"
+#include "wire/rpc/exact_json.h"
 
 namespace cloche::rpc {
 namespace {
@@ -151,6 +151,10 @@ void Server::add(std::string name, std::function<Expected<void>(Fields&, const R
     std::string parent, state;
     fields.optional("traceparent", parent).optional("tracestate", state);
     const auto activity = service::traces::Activity::of_method(name, parent, state);
+    // The SDKs send these by themselves.
+    if (is_among(name, {"version", "accept"})) {
+      activity->discard();
+    }
     const service::traces::Acting acting(activity);
     Expected<void> started = start(fields, request);
     if (!started) {

@@ -1,6 +1,5 @@
 """Three replicas, of which any takes any request of any door."""
 
-import dataclasses
 import gzip
 import hashlib
 import hmac
@@ -31,15 +30,9 @@ def replicas(tmp_path_factory):
         yield started
 
 
-def tenant_of(replicas, name):
-    command = [CLOCHE, "keys", "create", name, "--keys", replicas.folder / "keys"]
-    key = subprocess.check_output(command, text=True).strip()
-    return [dataclasses.replace(server, key=key) for server in replicas]
-
-
 @pytest.fixture(scope="module")
 def team(replicas):
-    return tenant_of(replicas, "team")
+    return replicas.tenant("team")
 
 
 def at(server):
@@ -73,7 +66,7 @@ def test_a_token_a_signed_url_and_a_host_name_lead_to_the_owner(team):
 
 
 def test_listings_are_gathered_in_order_and_stay_within_a_tenant(replicas, team):
-    own = tenant_of(replicas, "lister")
+    own = replicas.tenant("lister")
     made = [server.create()["sandboxID"] for server in [*own, own[0], own[0]]]
     found, query = [], {"limit": 2, "order": "asc"}
     for server in own:
@@ -213,6 +206,28 @@ def test_mcp_handles_and_legacy_conversations(replicas):
         assert list(events)[-1]["result"]["structuredContent"]["value"] == 41
     assert c.request("DELETE", "/mcp", headers=headers).status == 200
     assert [post(each, call, Mcp_Session_Id=conversation).status for each in replicas] == [404] * 3
+
+
+def test_the_console_shows_and_answers_for_all(replicas):
+    own = replicas.tenant("watched")
+
+    def pay(euros: int) -> int:
+        return euros
+
+    tools = [cloche.Tool(pay, approval=True)]
+    boxes = [server.create()["sandboxID"][:20] for server in own]
+    with cloche.Session(name="payer", tools=tools, **at(own[0])) as session:
+        call = session.run("pay(5)").pending.id
+        shown = own[1].request("GET", "/console/api/sandboxes").json
+        assert [each["id"] for each in shown["sandboxes"]] == [session.id, *reversed(boxes)]
+        assert shown["counts"] == {"running": 3, "waiting": 1, "paused": 0}
+        inbox = own[2].request("GET", "/console/api/approvals").json
+        assert ([each["call"] for each in inbox["approvals"]], inbox["count"]) == ([call], 1)
+        path, yes = f"/console/api/sandboxes/{session.id}", {"call": call, "approve": True}
+        assert replicas[1].request("POST", f"{path}/answer", yes).status == 404
+        assert replicas[1].request("POST", f"{path}/answer?tenant=watched", yes).status == 200
+        assert session.resume().value == 5
+        assert own[2].request("GET", f"{path}/history").json["entries"]
 
 
 def seal(key, method, target, body="", to="any", age=0):

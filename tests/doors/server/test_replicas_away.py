@@ -113,6 +113,7 @@ def test_one_is_killed_under_load(replicas):
             ]:
                 assert (reply.status, reply.headers["Retry-After"]) == (503, "1")
                 assert b"is away" in reply.body
+            assert server.request("GET", "/console/api/sandboxes").json["incomplete"]
             key = {"X-API-Key": server.key}
             for query in "name=on2", "session=on2", "name=new":
                 with pytest.raises(InvalidStatus, match="503"):

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import dataclasses
 import http.server
 import json
 import os
@@ -101,12 +100,7 @@ def replicas(collector, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tenants(replicas):
-    def tenant(name):
-        command = [CLOCHE, "keys", "create", name, "--keys", replicas.folder / "keys"]
-        key = subprocess.check_output(command, text=True).strip()
-        return dataclasses.replace(replicas[0], key=key)
-
-    return tenant("red"), tenant("blue")
+    return replicas.tenant("red")[0], replicas.tenant("blue")[0]
 
 
 def caller(flags="01"):
@@ -186,9 +180,9 @@ def test_a_callers_decision_holds_and_a_wrong_header_starts_a_trace(collector, r
     unsampled, wrong, later, last = caller("00"), caller("01-more"), caller(), caller()
     for header in unsampled[2], wrong[2], f"07{later[2][2:]}-more", last[2]:
         with remote.Client(replicas[0]) as client:
-            assert client.call("version", traceparent=header)["protocol"] == 1
+            assert "no session" in client.ask("pending", session=1, traceparent=header)["error"]["message"]
     assert collector.spans(last[0], 1)
-    assert collector.spans(later[0], 1)["version"]["parent"] == later[1]
+    assert collector.spans(later[0], 1)["pending"]["parent"] == later[1]
     for trace, *_ in unsampled, wrong:
         assert bytes.fromhex(trace) not in b"".join(collector.bodies)
 
@@ -226,7 +220,7 @@ def test_a_stuck_collector_costs_only_spans_and_one_that_is_busy_is_asked_again(
 )
 def test_settings_that_send_nothing(name, value, said):
     with collecting() as own:
-        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "version"})
+        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "run_once", "params": {"code": "1"}})
         env = own.env(**{name: value})
         done = subprocess.run([CLOCHE, "rpc"], input=request, env=env, capture_output=True, text=True, check=True)
         assert "result" in json.loads(done.stdout)

@@ -43,6 +43,7 @@ class Replicas(contextlib.ExitStack):
     def __init__(self, folder: Path, *flags: str, env: dict[str, str] | None = None) -> None:
         super().__init__()
         self.folder, self.env = folder, env
+        (folder / "keys").mkdir()
         self.ports = [self.enter_context(reserved_port()) for _ in range(3)]
         self.flags = [*flags, "--keys", str(folder / "keys")]
         self.flags += [f"--peer=127.0.0.1:{port}" for port in self.ports]

@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from ._platform import after_fork
+from ._tracing import within_callers_span
 
 T = TypeVar("T")
 
@@ -59,6 +60,7 @@ class Lane:
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
+        job = within_callers_span(job)
         with self._lock:
             if not self._has_thread:
                 _threads.submit(self._drain)

@@ -17,9 +17,9 @@ from websockets.sync.client import connect
 LOAD_SECONDS = float(os.environ.get("LOAD_SECONDS", "0"))
 
 
-@pytest.fixture(scope="module")
-def replicas(tmp_path_factory):
-    with Replicas(tmp_path_factory.mktemp("replicas"), "--tier=wasm", "--pause-on-stop") as started:
+@pytest.fixture
+def replicas(tmp_path):
+    with Replicas(tmp_path, "--tier=wasm", "--pause-on-stop") as started:
         started.start(0, 1, 2)
         yield started
 

@@ -68,8 +68,7 @@ class NativeComputer final : public Computer {
   }
 
   Expected<Started> spawn(CommandSpec spec) override {
-    history::Recorder(history_, options_).spawned(line_of(spec));
-    Started started = CLOCHE_TAKE(commands_.spawn(std::move(spec)));
+    Started started = CLOCHE_TAKE(agent_.spawn(std::move(spec)));
     return Started{started.pid, acknowledging(std::move(started.events))};
   }
   Expected<std::unique_ptr<Feed<CommandEvent>>> attach(std::uint32_t pid) override {
@@ -199,7 +198,6 @@ class NativeComputer final : public Computer {
   }
 
   const Options options_;
-  history::Writer history_;
   const std::map<Language, Expected<Value>> kernels_;
   Agent agent_;
   AgentLink& link_ = agent_.link();

@@ -80,6 +80,7 @@ test-heavy: setup-checks build
 
 test-kubernetes: setup-checks build
 	$(PYTHON) -m pytest tests/kubernetes/chart.py
+	LOAD_SECONDS=20 $(PYTHON) -m pytest -s tests/doors/server/test_replicas_away.py -k under_load
 
 test262: build
 	PYTHONPATH=tools $(PYTHON) -m node_suites test262 "$(SUITE)" $(ARGS)

@@ -6,11 +6,10 @@ import re
 import subprocess
 
 import pytest
+from kubernetes.control_plane import control_plane
 from support.cli import CLOCHE, ROOT
 from support.replicas import eventually, present, reserved_port
 from support.serve import Server
-
-from kubernetes.control_plane import control_plane
 
 CHART = ROOT / "deploy/helm"
 IMAGE = "--set=image.repository=localhost/cloche"
@@ -105,7 +104,10 @@ def test_the_pods_commands_form_one_server_through_the_headless_name(plane, pods
     source = f"--from-file={tmp_path / 'made'}"
     plane.run("kubectl", "-n", "plain", "create", "secret", "generic", "cloche-keys", source)
     mount_secret(plane.get("plain", "secret/cloche-keys"), tmp_path / "keys")
-    name, addresses = "cloche-peers.plain.svc.cluster.local.", ["127.0.0.1", "127.0.0.2", "127.0.0.3"]
+    name, addresses = (
+        "cloche-peers.plain.svc.cluster.local.",
+        ["127.0.0.1", "127.0.0.2", "127.0.0.3"],
+    )
     (tmp_path / "hosts").write_text("".join(f"{address} {name}\n" for address in addresses))
     (tmp_path / "nsswitch.conf").write_text("hosts: files\n")
     (tmp_path / "host.conf").write_text("multi on\n")
@@ -126,7 +128,9 @@ def test_the_pods_commands_form_one_server_through_the_headless_name(plane, pods
             stack.enter_context(process)
             stack.callback(process.terminate)
             assert process.stdout.readline()
-            servers.append(Server(process, "", f"http://{address}:{port}", env["CLOCHE_API_KEY"], own))
+            servers.append(
+                Server(process, "", f"http://{address}:{port}", env["CLOCHE_API_KEY"], own)
+            )
         eventually(lambda: all(present(server) == 3 for server in servers))
         for server in servers:
             probe = pods[0]["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"]

@@ -102,6 +102,8 @@ def balancing(replicas: Replicas) -> Iterator[Server]:
     with Service(("127.0.0.1", 0), Relay) as service:
         threading.Thread(target=service.serve_forever, args=[0.05], daemon=True).start()
         try:
-            yield dataclasses.replace(replicas[0], url=f"http://127.0.0.1:{service.server_address[1]}")
+            yield dataclasses.replace(
+                replicas[0], url=f"http://127.0.0.1:{service.server_address[1]}"
+            )
         finally:
             service.shutdown()

@@ -31,7 +31,9 @@ Expected<void> turn_away(const Cluster::Request& request, const Error& error) {
   if (!request.visitor.address && langsmith::Door::takes(exchange.request())) {
     exchange.respond(langsmith::failure(error));
   } else if (!request.visitor.address && http::path_of(exchange.request()) == "/mcp") {
-    exchange.respond({status, {}, {{"Content-Type", "application/json"}},
+    exchange.respond({status,
+                      {},
+                      {{"Content-Type", "application/json"}},
                       mcp::Endpoint::explain({status, error.message})});
   } else {
     return error;
@@ -94,9 +96,10 @@ Expected<std::shared_ptr<void>> Cluster::take_name(const Thing& thing) {
     return Error{place.error().message, EAGAIN, place.error().kind};
   }
   if (place->owner) {
-    return Error{cat("the name ", quote(thing.name), " is already in use",
-                     thing.kind == kinds::kSession ? " on another replica, which /rpc?name= leads to" : ""),
-                 EEXIST, ErrorKind::kConflict};
+    return Error{
+        cat("the name ", quote(thing.name), " is already in use",
+            thing.kind == kinds::kSession ? " on another replica, which /rpc?name= leads to" : ""),
+        EEXIST, ErrorKind::kConflict};
   }
   return std::move(place->claim);
 }
@@ -130,6 +133,11 @@ Expected<Cluster::Place> Cluster::place_for(const Errand& errand, const Request&
     }
   }
   CLOCHE_TRY(adopt(errand.conversation, request));
+  if (errand.base && CLOCHE_TAKE(directory_.find(thing(*errand.base), errand.base->naming)).owner) {
+    return refusal(ErrorKind::kUnsupported, "the snapshot ", quote(errand.base->name),
+                   " is on another replica than this key's templates, so none can build on it; ",
+                   "build on a template or a tier");
+  }
   if (errand.joins) {
     Place place = CLOCHE_TAKE(directory_.claim(thing(*errand.joins)));
     // It has moved since the other replica looked.

@@ -89,7 +89,8 @@ Expected<Errand> errand_of_e2b(http::Exchange& exchange, const IsBuiltIn& is_bui
     Errand errand{computer(e2b::parts_of_id(at[1]).id)};
     if (method == "POST" && at[2] == "snapshots") {
       const std::string name(CLOCHE_TAKE(body_of(exchange))["name"].text());
-      errand.replaces = subject(kinds::kSnapshot, e2b::without_default_tag(name), Naming::kReplaced);
+      errand.replaces =
+          subject(kinds::kSnapshot, e2b::without_default_tag(name), Naming::kReplaced);
     }
     return errand;
   }
@@ -100,6 +101,13 @@ Expected<Errand> errand_of_e2b(http::Exchange& exchange, const IsBuiltIn& is_bui
   if (at[1] == "aliases" || (method == "DELETE" && at[1] != "tags")) {
     return Errand{.gathering = Gathering::kAnySuccess};
   }
+  if (method == "POST" && at[2] == "builds") {
+    const std::string base(CLOCHE_TAKE(body_of(exchange))["fromTemplate"].text());
+    return Errand{
+        .about = templates,
+        .base = subject(kinds::kSnapshot, is_built_in(base) ? "" : e2b::without_default_tag(base),
+                        Naming::kReplaced)};
+  }
   return path == "/templates" ? Errand{.joins = templates} : Errand{templates};
 }
 
@@ -107,7 +115,8 @@ Expected<Errand> errand_of_langsmith(http::Exchange& exchange, std::string_view 
                                      const IsBuiltIn& is_built_in) {
   const std::string& method = exchange.request().method;
   const std::vector<std::string> at = segments_of(path);
-  if (method == "GET" && (is_among(path, {"/boxes", "/snapshots"}) || at[0] == "snapshots-by-name")) {
+  if (method == "GET" &&
+      (is_among(path, {"/boxes", "/snapshots"}) || at[0] == "snapshots-by-name")) {
     return Errand{.gathering = at[0] == "boxes"       ? Gathering::kBoxes
                                : at[0] == "snapshots" ? Gathering::kBoxSnapshots
                                                       : Gathering::kBoxTags};

@@ -61,6 +61,8 @@ struct Errand {
   std::optional<Subject> takes = {};
   /// It makes this, in place of any of the same name.
   std::optional<Subject> replaces = {};
+  /// It builds on this snapshot, which must be on the same replica.
+  std::optional<Subject> base = {};
   /// It needs this legacy conversation of MCP's, wherever that began.
   std::string conversation = {};
   Gathering gathering = Gathering::kNone;
@@ -70,7 +72,8 @@ struct Errand {
 
 /// For a request that shows a token or a signature. Nothing for any other.
 std::optional<Errand> errand_of_token(const HttpRequest& request);
-/// For one that has shown a key. It may read the body. `is_built_in` knows the operator's templates.
+/// For one that has shown a key. It may read the body. `is_built_in` knows the operator's
+/// templates.
 Expected<Errand> errand_of_key(http::Exchange& exchange,
                                const std::function<bool(const std::string&)>& is_built_in);
 

@@ -31,7 +31,8 @@ Error not_a_peer() {
                  "replicas need the same CLOCHE_API_KEY, and clocks within five minutes");
 }
 
-/// The answer is {instance, answer}. It refers to no `Peers`, which a late answer may outlive.
+/// The answer is {instance, count, answer}. It refers to no `Peers`, which a late answer may
+/// outlive.
 Expected<Value> put_question(const Peers::Setup& setup, const std::string& instance,
                              const Endpoint& endpoint, const Value& question) {
   const Fd socket = CLOCHE_TAKE(endpoint.connect());
@@ -39,9 +40,13 @@ Expected<Value> put_question(const Peers::Setup& setup, const std::string& insta
   if (const auto address = local_address(socket); address && is_any_address(own)) {
     own.host = address->text();
   }
-  HttpRequest request{
-      "POST", cat(kPeerPath), {{"Host", endpoint.text()}},
-      write_json(Value::Map{{"instance", instance}, {"at", own.text()}, {"question", question}})};
+  HttpRequest request{"POST",
+                      cat(kPeerPath),
+                      {{"Host", endpoint.text()}},
+                      write_json(Value::Map{{"instance", instance},
+                                            {"count", setup.count},
+                                            {"at", own.text()},
+                                            {"question", question}})};
   const Seal seal = Seal::make(setup.key, kAnyInstance, request, request.body);
   request.headers.push_back({cat(Seal::kHeader), seal.text()});
   const HttpResponse response = CLOCHE_TAKE(round_trip(socket, request, kTimeToReply));
@@ -127,13 +132,22 @@ void Peers::note_greeting(const Endpoint& endpoint, const Expected<Value>& answe
     if ((!member.answers || member.instance != instance) && instance != instance_) {
       log("peer_present", {{"peer", endpoint.text()}});
     }
-    member = {endpoint, cat(instance), true, member.is_listed, Clock::now()};
+    member = {endpoint,     cat(instance),
+              true,         member.is_listed,
+              Clock::now(), static_cast<std::uint32_t>((*answer)["count"].integer())};
   } else if (member.heard < began) {
     member.answers = false;
     if (std::exchange(member.trouble, answer.error().message) != answer.error().message) {
       log("peer_away", {{"peer", endpoint.text()}, {"error", member.trouble}});
     }
   }
+}
+
+bool Peers::is_present(std::string_view instance) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(members_, [&](const auto& each) {
+    return each.second.answers && each.second.instance == instance;
+  });
 }
 
 Peers::View Peers::view() const {
@@ -150,7 +164,8 @@ Peers::View Peers::view() const {
   }
   // A name may have addresses at which nothing has ever listened, such as those of another family.
   for (const auto& [text, member] : members_) {
-    view.away += member.is_listed && !member.instance.empty() && seen.insert(member.instance).second;
+    view.away +=
+        member.is_listed && !member.instance.empty() && seen.insert(member.instance).second;
   }
   const auto is_silent = [&](const std::vector<Endpoint>& entry) {
     return std::ranges::none_of(entry, [&](const Endpoint& endpoint) {
@@ -158,10 +173,16 @@ Peers::View Peers::view() const {
       return member != members_.end() && member->second.answers;
     });
   };
-  const std::size_t missing =
-      setup_.count == 0 ? std::ranges::count_if(resolved_, is_silent)
-                        : setup_.count - std::min<std::size_t>(setup_.count, view.present.size() + 1);
-  view.away = std::max(view.away, missing);
+  // While replicas are added, those that have yet to restart know too low a count. They would take
+  // a new one for the one that is restarting.
+  std::size_t count = setup_.count;
+  for (const auto& [text, member] : members_) {
+    count = std::max<std::size_t>(count, member.answers ? member.count : 0);
+  }
+  view.away = std::max(view.away, count - std::min(count, view.present.size() + 1));
+  if (setup_.count == 0) {
+    view.away = std::max<std::size_t>(view.away, std::ranges::count_if(resolved_, is_silent));
+  }
   return view;
 }
 
@@ -181,7 +202,8 @@ Peers::Answers Peers::ask(const Value& question,
       std::ignore = contained([&] {
         auto answer = put_question(setup, instance, replica.endpoint, question);
         const std::lock_guard lock(poll->mutex);
-        if (answer && (*answer)["instance"].text() == replica.instance && !(*answer)["answer"].is_null()) {
+        if (answer && (*answer)["instance"].text() == replica.instance &&
+            !(*answer)["answer"].is_null()) {
           poll->answers.given.emplace_back(replica, answer->take("answer"));
         }
       });
@@ -194,8 +216,9 @@ Peers::Answers Peers::ask(const Value& question,
   std::unique_lock lock(poll->mutex);
   const auto& given = poll->answers.given;
   poll->changed.wait(lock, [&] {
-    return poll->ended == asked ||
-           (suffices && std::ranges::any_of(given, [&](auto& one) { return suffices(one.second); }));
+    return poll->ended == asked || (suffices && std::ranges::any_of(given, [&](auto& one) {
+                                      return suffices(one.second);
+                                    }));
   });
   return {given, known.away == 0 && given.size() == known.present.size()};
 }
@@ -211,13 +234,15 @@ void Peers::answer(http::Exchange& exchange, const std::function<Value(const Val
   const Expected<Value> parsed = parse_json(request.body);
   const Value message = parsed ? *parsed : Value();
   // So a new replica is known before it makes a sandbox, however slow the name server is.
-  if (const auto at = Endpoint::parse(message["at"].text()); at && message["question"].is_null()) {
+  if (const auto at = Endpoint::parse(message["at"].text());
+      at && message["question"].is_null() && !is_present(message["instance"].text())) {
     note_greeting(*at, message, Clock::now());
   }
   HttpResponse response = http::json_response(
-      200, Value::Map{{"instance", instance_},
-                      {"answer", message["question"].is_null() ? Value()
-                                                               : reply(message["question"])}});
+      200,
+      Value::Map{{"instance", instance_},
+                 {"count", setup_.count},
+                 {"answer", message["question"].is_null() ? Value() : reply(message["question"])}});
   response.headers.push_back({cat(Seal::kHeader), seal->proof(setup_.key, response.body)});
   exchange.respond(response);
 }
@@ -227,8 +252,8 @@ Expected<void> Peers::pass(const Replica& replica, http::Exchange& exchange, Hea
   if (!socket) {
     return replica_is_away();
   }
-  more.push_back(
-      {cat(Seal::kHeader), Seal::make(setup_.key, replica.instance, exchange.request(), {}).text()});
+  more.push_back({cat(Seal::kHeader),
+                  Seal::make(setup_.key, replica.instance, exchange.request(), {}).text()});
   if (const Expected<void> passed = forward_to_peer(*std::move(socket), more, exchange); !passed) {
     // What is wrong with the client's body stays the client's fault.
     const ErrorKind kind = passed.error().kind;

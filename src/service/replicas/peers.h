@@ -36,7 +36,8 @@ class Peers {
   struct Setup {
     /// A name stands for all of its addresses. This replica may be among them.
     std::vector<Endpoint> entries;
-    /// How many there should be, with this one. 0: one for each entry.
+    /// How many there should be, with this one. 0: one for each entry. The highest that any
+    /// replica knows holds for all.
     std::uint32_t count = 0;
     std::string key = {};
     /// Where this one listens.
@@ -61,7 +62,8 @@ class Peers {
   /// Waits until each address has been tried once.
   View view() const;
 
-  /// Puts a question to all the others at once. Null is no answer. It stops waiting at an answer that `suffices`.
+  /// Puts a question to all the others at once. Null is no answer. It stops waiting at an answer
+  /// that `suffices`.
   Answers ask(const Value& question, const std::function<bool(const Value&)>& suffices = {}) const;
   /// Serves `kPeerPath`. `reply` gets the questions of replicas that have shown the key.
   void answer(http::Exchange& exchange, const std::function<Value(const Value&)>& reply);
@@ -82,10 +84,13 @@ class Peers {
     /// False for one that is known only because it has greeted this one.
     bool is_listed = false;
     Clock::time_point heard = {};
+    /// How many replicas it was told of.
+    std::uint32_t count = 0;
     /// The last that was logged.
     std::string trouble = {};
   };
 
+  bool is_present(std::string_view instance) const;
   void keep_in_touch();
   void greet_all();
   void note_greeting(const Endpoint& endpoint, const Expected<Value>& answer,

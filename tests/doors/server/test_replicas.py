@@ -42,7 +42,10 @@ def at(server):
 def test_a_token_a_signed_url_and_a_host_name_lead_to_the_owner(team):
     a, b, c = team
     box = a.create("jail")
-    assert upload(b, box, "a.txt", gzip.compress(b"x" * 99999), **{"Content-Encoding": "gzip"}).status == 200
+    assert (
+        upload(b, box, "a.txt", gzip.compress(b"x" * 99999), **{"Content-Encoding": "gzip"}).status
+        == 200
+    )
     assert download(c, box, "a.txt").body == b"x" * 99999
     query = signed(box, "a.txt", "read")
     assert b.request("GET", "/files?" + urlencode(query), headers={}).body == b"x" * 99999
@@ -79,7 +82,9 @@ def test_listings_are_gathered_in_order_and_stay_within_a_tenant(replicas, team)
     assert own[1].request("GET", "/v2/sandboxes?limit=0").status == 400
     for server in team:
         assert server.request("DELETE", f"/sandboxes/{made[0]}").status == 404
-        assert not {box["sandboxID"] for box in server.request("GET", "/sandboxes").json} & set(made)
+        assert not {box["sandboxID"] for box in server.request("GET", "/sandboxes").json} & set(
+            made
+        )
 
 
 def test_a_snapshot_replaces_one_of_its_name_on_another_replica(team):
@@ -88,8 +93,12 @@ def test_a_snapshot_replaces_one_of_its_name_on_another_replica(team):
         box = server.create()
         printed(c, box, f"x = {number}")
         assert control(c, "POST", box, "snapshots", {"name": "shared"}).status == 201
-        assert [printed(c, each.create("shared"), "print(x)") for each in (a, c)] == [str(number)] * 2
-    assert [each["snapshotID"] for each in c.request("GET", "/snapshots").json] == ["shared"]
+        assert [printed(c, each.create("shared"), "print(x)") for each in (a, c)] == [
+            str(number)
+        ] * 2
+    assert [each["snapshotID"] for each in c.request("GET", "/snapshots?name=shared").json] == [
+        "shared"
+    ]
     assert c.request("GET", "/templates/aliases/shared").status == 200
     assert a.request("DELETE", "/templates/shared").status == 204
     assert c.request("POST", "/sandboxes", {"templateID": "shared"}).status == 404
@@ -106,6 +115,10 @@ def test_a_template_is_built_through_all(team):
     status = f"/templates/built/builds/{build}/status"
     eventually(lambda: b.request("GET", status).json["status"] in {"ready", "error"})
     assert download(a, c.create("built"), "a").body == b"7\n"
+    assert control(b, "POST", b.create(), "snapshots", {"name": "apart"}).status == 201
+    build = c.request("POST", "/v3/templates", {"name": "next"}).json["buildID"]
+    refused = b.request("POST", f"/v2/templates/next/builds/{build}", {"fromTemplate": "apart"})
+    assert "another replica" in refused.json["message"]
 
 
 def test_a_repeated_creation_makes_one_sandbox(team):
@@ -124,8 +137,14 @@ def test_langsmiths_names_links_and_snapshots(team):
         plane = urlsplit(server.request("GET", f"{ROOT}/boxes/only").json["dataplane_url"]).path
         done = server.request("POST", f"{plane}/execute", {"command": "echo -n . >> /tmp/a"})
         assert done.json["exit_code"] == 0
-    url = urlsplit(a.request("POST", f"{ROOT}/boxes/only/download-url", {"path": "/tmp/a"}).json["download_url"])
-    assert {each.request("GET", f"{url.path}?{url.query}", headers={}).body for each in team} == {b"..."}
+    url = urlsplit(
+        a.request("POST", f"{ROOT}/boxes/only/download-url", {"path": "/tmp/a"}).json[
+            "download_url"
+        ]
+    )
+    assert {each.request("GET", f"{url.path}?{url.query}", headers={}).body for each in team} == {
+        b"..."
+    }
 
     other = team[[reply.status for reply in replies].index(409)]
     assert other.request("POST", f"{ROOT}/boxes", wish | {"name": "other"}).status == 201
@@ -143,7 +162,10 @@ def test_langsmiths_names_links_and_snapshots(team):
     assert tags == [{"tag": "latest", "snapshot_id": ids[1]}]
     assert a.request("GET", f"{ROOT}/boxes?limit=1").json["next_cursor"] == "1"
     done = b.request("POST", f"{ROOT}/boxes/batch-delete", {"names": ["only", "other", "no"]}).json
-    assert (sorted(done["deleted"]), [each["name"] for each in done["skipped"]]) == (["only", "other"], ["no"])
+    assert (sorted(done["deleted"]), [each["name"] for each in done["skipped"]]) == (
+        ["only", "other"],
+        ["no"],
+    )
 
 
 def test_clients_that_want_one_name_at_once_get_one_session(team):
@@ -154,14 +176,16 @@ def test_clients_that_want_one_name_at_once_get_one_session(team):
 
     for name in "ab":
         with ThreadPoolExecutor(6) as pool:
-            ids, values = zip(*pool.map(count, [(server, name) for server in team * 2]), strict=True)
+            ids, values = zip(
+                *pool.map(count, [(server, name) for server in team * 2]), strict=True
+            )
         assert (len(set(ids)), sorted(values)) == (1, [1, 2, 3, 4, 5, 6])
     for server in team:
         with cloche.Session.connect(ids[0], **at(server)) as session:
             assert session.run("n").value == 6
         with cloche.Session(**at(server)) as session, pytest.raises(cloche.Error, match="'a'"):
             session.keep("a")
-    with pytest.raises(cloche.Error, match="no .*session"):
+    with pytest.raises(cloche.Error, match=r"no .*session"):
         cloche.Session.connect("absent", **at(team[0]))
 
 
@@ -178,7 +202,9 @@ def result_in(reply):
 def modern(server, method, **params):
     message = {"id": 1, "method": method, "params": params | {"_meta": envelope()}}
     name = params.get("name", params.get("uri"))
-    return result_in(post(server, message, MCP_Protocol_Version=MODERN, Mcp_Method=method, Mcp_Name=name))
+    return result_in(
+        post(server, message, MCP_Protocol_Version=MODERN, Mcp_Method=method, Mcp_Name=name)
+    )
 
 
 def test_mcp_handles_and_legacy_conversations(replicas):
@@ -187,15 +213,25 @@ def test_mcp_handles_and_legacy_conversations(replicas):
     first = modern(a, "tools/call", name="run_code", arguments={"code": code})
     handle = first["structuredContent"]["session"]
     arguments = {"code": "x + 1", "session": handle}
-    assert modern(b, "tools/call", name="run_code", arguments=arguments)["structuredContent"]["value"] == 42
-    assert modern(c, "resources/read", uri=f"cloche://{handle}/a.txt")["contents"][0]["text"] == "hi"
+    assert (
+        modern(b, "tools/call", name="run_code", arguments=arguments)["structuredContent"]["value"]
+        == 42
+    )
+    assert (
+        modern(c, "resources/read", uri=f"cloche://{handle}/a.txt")["contents"][0]["text"] == "hi"
+    )
 
     # The conversation is on one replica and the session on another, and a third takes the answer.
     hello = {"protocolVersion": LEGACY, "capabilities": {"elicitation": {}}}
-    conversation = post(b, {"id": 1, "method": "initialize", "params": hello}).headers["Mcp-Session-Id"]
+    conversation = post(b, {"id": 1, "method": "initialize", "params": hello}).headers[
+        "Mcp-Session-Id"
+    ]
     assert result_in(post(c, {"id": 2, "method": "ping"}, Mcp_Session_Id=conversation)) == {}
     headers = {"X-API-Key": KEY, "Content-Type": "application/json", "Mcp-Session-Id": conversation}
-    params = {"name": "run_code", "arguments": arguments | {"code": "await shop.pay_bill(euros=x); x"}}
+    params = {
+        "name": "run_code",
+        "arguments": arguments | {"code": "await shop.pay_bill(euros=x); x"},
+    }
     with c.connection() as link:
         call = {"jsonrpc": "2.0", "id": 3, "method": "tools/call", "params": params}
         link.request("POST", "/mcp", json.dumps(call), headers)
@@ -266,7 +302,9 @@ def test_a_server_with_another_key_is_no_replica(replicas):
     with serving(*flags, key="another") as stranger:
         assert stranger.request("GET", "/sandboxes").status == 503
         assert state(stranger, stranger.create()) == "running"
-        eventually(lambda: any("CLOCHE_API_KEY" in line.get("error", "") for line in stranger.log()))
+        eventually(
+            lambda: any("CLOCHE_API_KEY" in line.get("error", "") for line in stranger.log())
+        )
         with remote.Client(stranger) as client:
             assert client.ask("open", options={"name": "a"})["error"]["data"]["errno"] == "EAGAIN"
 
@@ -283,4 +321,7 @@ def test_a_server_with_another_key_is_no_replica(replicas):
 def test_wrong_flags_are_named(flag, key, cause, tmp_path):
     command = [CLOCHE, "serve", "--listen=127.0.0.1:0", "--state-dir", tmp_path, flag]
     env = {"CLOCHE_API_KEY": key}
-    assert cause in subprocess.run(command, env=env, capture_output=True, text=True, check=False).stderr
+    assert (
+        cause
+        in subprocess.run(command, env=env, capture_output=True, text=True, check=False).stderr
+    )

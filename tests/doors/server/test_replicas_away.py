@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cloche
 import pytest
 from doors.server.calls import addressed, control, printed, state
-from support.replicas import Replicas, balancing, eventually
+from support.replicas import Replicas, balancing, eventually, present, reserved_port
 from support.serve import serving
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -117,7 +117,11 @@ def test_one_is_killed_under_load(replicas):
             key = {"X-API-Key": server.key}
             for query in "name=on2", "session=on2", "name=new":
                 with pytest.raises(InvalidStatus, match="503"):
-                    connect(f"ws://127.0.0.1:{server.port}/rpc?{query}", additional_headers=key, proxy=None)
+                    connect(
+                        f"ws://127.0.0.1:{server.port}/rpc?{query}",
+                        additional_headers=key,
+                        proxy=None,
+                    )
             assert state(a, server.create()) == "running"
         load.wait_for(spared)
 
@@ -154,3 +158,25 @@ def test_a_timeout_goes_on_through_a_stop(tmp_path):
         ending, pausing = server.create(timeout=2), server.create(timeout=2, autoPause=True)
     with serving(*flags) as server:
         eventually(lambda: (state(server, ending), state(server, pausing)) == (None, "paused"))
+
+
+def test_a_new_replica_is_known_at_once_and_brings_its_count():
+    with (
+        reserved_port() as port,
+        serving("--tier=wasm", f"--peer=localhost:{port}", "--replicas=1", port=port) as first,
+    ):
+        assert present(first) == 1
+        with serving("--tier=wasm", f"--peer=localhost:{port}", "--replicas=3") as added:
+            assert present(added) == 0
+            assert state(first, added.create()) == "running"
+            assert control(first, "GET", {"sandboxID": "0" * 20}).status == 503
+        eventually(lambda: present(first) == 1)
+
+
+def test_a_stop_keeps_the_files_and_variables_of_a_jail(tmp_path):
+    flags = ["--pause-on-stop", "--state-dir", tmp_path]
+    with serving(*flags) as server:
+        box = server.create()
+        printed(server, box, "x = 7; open('a', 'w').write('b')")
+    with serving(*flags) as server:
+        assert printed(server, box, "print(x, open('a').read())") == "7 b"

@@ -11,7 +11,9 @@ def decode():
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
     def plain(attributes):
-        return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes}
+        return {
+            each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes
+        }
 
     spans = []
     for body in json.load(sys.stdin):

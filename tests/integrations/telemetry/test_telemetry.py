@@ -121,11 +121,20 @@ def test_a_request_that_is_passed_on_is_one_trace_with_no_secret(collector, repl
     spans = collector.spans(trace, 3)
     assert_chain(spans, parent, "POST forwarded", "POST interpreter", "cell")
     request, cell = spans["POST interpreter"], spans["cell"]
-    assert began <= request["began"] <= cell["began"] < cell["ended"] <= request["ended"] <= time.time_ns()
+    assert (
+        began
+        <= request["began"]
+        <= cell["began"]
+        < cell["ended"]
+        <= request["ended"]
+        <= time.time_ns()
+    )
     assert (request["kind"], request["status"]) == ("SPAN_KIND_SERVER", "STATUS_CODE_UNSET")
     assert request["attributes"]["http.response.status_code"] == 200
     assert (cell["status"], cell["state"]) == ("STATUS_CODE_ERROR", "a=1")
-    assert {"cloche.tenant": "red", "cloche.tier": "wasm", "error.type": "error"}.items() <= cell["attributes"].items()
+    assert {"cloche.tenant": "red", "cloche.tier": "wasm", "error.type": "error"}.items() <= cell[
+        "attributes"
+    ].items()
     assert cell["attributes"]["cloche.cpu_seconds"] >= 0
     assert (cell["resource"]["service.name"], cell["resource"]["zone"]) == ("sandboxes", "é\ufffd")
     path, sent = collector.heads[0]
@@ -159,7 +168,9 @@ def test_mcp_on_pipes_sends_its_last_spans_as_it_ends(collector, tmp_path):
     env = collector.env(OTEL_BSP_SCHEDULE_DELAY="3600000")
     with Wire(*config(tmp_path, shop=scripted()), env=env) as wire:
         arguments = {"code": "await shop.add(1, 2)"}
-        wire.request("tools/call", _meta={"traceparent": header}, name="run_code", arguments=arguments)
+        wire.request(
+            "tools/call", _meta={"traceparent": header}, name="run_code", arguments=arguments
+        )
     assert_chain(collector.spans(trace), parent, "tools/call", "cell", "execute_tool shop.add")
 
 
@@ -180,7 +191,10 @@ def test_a_callers_decision_holds_and_a_wrong_header_starts_a_trace(collector, r
     unsampled, wrong, later, last = caller("00"), caller("01-more"), caller(), caller()
     for header in unsampled[2], wrong[2], f"07{later[2][2:]}-more", last[2]:
         with remote.Client(replicas[0]) as client:
-            assert "no session" in client.ask("pending", session=1, traceparent=header)["error"]["message"]
+            assert (
+                "no session"
+                in client.ask("pending", session=1, traceparent=header)["error"]["message"]
+            )
     assert collector.spans(last[0], 1)
     assert collector.spans(later[0], 1)["pending"]["parent"] == later[1]
     for trace, *_ in unsampled, wrong:
@@ -220,11 +234,29 @@ def test_a_stuck_collector_costs_only_spans_and_one_that_is_busy_is_asked_again(
 )
 def test_settings_that_send_nothing(name, value, said):
     with collecting() as own:
-        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "run_once", "params": {"code": "1"}})
+        request = json.dumps(
+            {"jsonrpc": "2.0", "id": 1, "method": "run_once", "params": {"code": "1"}}
+        )
         env = own.env(**{name: value})
-        done = subprocess.run([CLOCHE, "rpc"], input=request, env=env, capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            [CLOCHE, "rpc"], input=request, env=env, capture_output=True, text=True, check=True
+        )
         assert "result" in json.loads(done.stdout)
         assert (said in done.stderr, "hidden" in done.stderr, own.heads) == (True, False, [])
+
+
+def test_a_ratio_keeps_the_traces_whose_ids_are_low(collector):
+    low, high = (secrets.token_hex(9) + last for last in ("3" + "f" * 13, "4" + "0" * 13))
+    lines = [
+        json.dumps({"jsonrpc": "2.0", "method": "pending", "params": {"traceparent": header}})
+        for header in (f"00-{low}-{'1' * 16}-00", f"00-{high}-{'1' * 16}-01")
+    ]
+    env = collector.env(OTEL_TRACES_SAMPLER="traceidratio", OTEL_TRACES_SAMPLER_ARG="0.25")
+    subprocess.run([CLOCHE, "rpc"], input="\n".join(lines), env=env, text=True, check=True)
+    assert [bytes.fromhex(trace) in b"".join(collector.bodies) for trace in (low, high)] == [
+        True,
+        False,
+    ]
 
 
 def price() -> int:

@@ -1,5 +1,6 @@
 #include "doors/server/cluster.h"
 
+#include "base/errors.h"
 #include "doors/langsmith/requests.h"
 #include "doors/server/gathering.h"
 #include "doors/server/holdings.h"

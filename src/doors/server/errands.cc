@@ -1,6 +1,7 @@
 #include "doors/server/errands.h"
 
 #include "base/crypto.h"
+#include "base/errors.h"
 #include "doors/e2b/admission.h"
 #include "doors/e2b/control.h"
 #include "doors/e2b/ids.h"

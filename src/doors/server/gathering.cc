@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/errors.h"
 #include "base/json.h"
 #include "doors/e2b/listing.h"
 #include "doors/langsmith/pages.h"
@@ -64,6 +65,7 @@ Expected<HttpResponse> tags_among(const Value::List& snapshots, const HttpReques
     return refusal(ErrorKind::kNotFound, "the snapshot ", quote(name), " was not found");
   }
   Value::List tags;
+  tags.reserve(ids.size());
   for (const auto& [tag, id] : ids) {
     tags.emplace_back(Value::Map{{"tag", tag}, {"snapshot_id", id}});
   }
@@ -82,6 +84,7 @@ Value deletions_among(const Value::List& bodies) {
     }
   }
   Value::List skipped;
+  skipped.reserve(reasons.size());
   for (auto& [name, skip] : reasons) {
     skipped.push_back(std::move(skip));
   }
@@ -103,13 +106,14 @@ Value::Map overview_among(const Value::List& bodies, const HttpRequest& request)
   const std::string_view key = path.substr(path.rfind('/') + 1);
   Value::List items = all_under(key, bodies);
   if (key == "approvals") {
-    std::ranges::stable_sort(items, {},
-                             [](const Value& call) { return call["sandbox"]["created"].text(); });
+    std::ranges::sort(items, {}, [](const Value& call) {
+      return std::pair(call["sandbox"]["created"].text(), call["sandbox"]["id"].text());
+    });
   } else {
-    std::ranges::stable_sort(items, std::greater(), [](const Value& item) {
+    std::ranges::sort(items, std::greater(), [](const Value& item) {
       const std::string_view state = item["state"].text();
       return std::tuple(state == "waiting", state == "running",
-                        item["updated"].text(item["created"].text()));
+                        item["updated"].text(item["created"].text()), item["id"].text());
     });
   }
   const auto limit = parse_whole<std::size_t>(http::query_value(request, "limit").value_or(""));

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "base/text.h"
 #include "doors/e2b/admission.h"
 #include "doors/e2b/sandbox_routes.h"
 #include "doors/server/errands.h"
@@ -64,25 +65,25 @@ std::vector<Tenants::Doors> doors_for(const Tenants& tenants,
 
 service::replicas::Directory::Holdings holdings_of(Tenants& tenants) {
   using service::replicas::Thing;
-  return {
-      .describe =
-          [&tenants](const Thing& thing) {
-            for (const Tenants::Doors& doors : doors_for(tenants, thing)) {
-              if (Value found = describe_thing(*doors, thing.kind, thing.name); !found.is_null()) {
-                return found;
-              }
-            }
-            return Value();
-          },
-      .can_tell = [&tenants](const Thing& thing) { return !tenants.is_shut(thing.tenant); },
-      .drop =
-          [&tenants](const Thing& thing) {
-            if (thing.tenant && thing.kind == kinds::kSnapshot) {
-              for (const Tenants::Doors& doors : doors_for(tenants, thing)) {
-                std::ignore = doors->tenant->computers().remove_snapshot(thing.name);
-              }
-            }
-          }};
+  return {.describe =
+              [&tenants](const Thing& thing) {
+                for (const Tenants::Doors& doors : doors_for(tenants, thing)) {
+                  if (Value found = describe_thing(*doors, thing.kind, thing.name);
+                      !found.is_null()) {
+                    return found;
+                  }
+                }
+                return Value();
+              },
+          .can_tell = [&tenants](const Thing& thing) { return !tenants.is_shut(thing.tenant); },
+          .drop =
+              [&tenants](const Thing& thing) {
+                if (thing.tenant && thing.kind == kinds::kSnapshot) {
+                  for (const Tenants::Doors& doors : doors_for(tenants, thing)) {
+                    std::ignore = doors->tenant->computers().remove_snapshot(thing.name);
+                  }
+                }
+              }};
 }
 
 }  // namespace cloche::server

@@ -10,6 +10,7 @@
 #include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
 #include "doors/server/server.h"
+#include "service/traces/exporter.h"
 
 namespace cloche::cli {
 namespace {
@@ -22,6 +23,9 @@ struct ServeFlags {
       max_kept, max_connections, max_timeout, keys, idle_timeout, drain, config, tool_timeout;
   std::vector<std::string> tiers, images, templates, origins, approve;
   bool files_only = false, saves_only_at_pauses = false;
+  std::vector<std::string> peers;
+  std::optional<std::string> replicas;
+  bool pause_on_stop = false;
 };
 
 Expected<Duration> parse_lifetime(std::string_view text) {
@@ -57,6 +61,7 @@ Expected<service::Caps> caps_of(const ServeFlags& flags) {
   CLOCHE_TRY(apply("--max-connections", flags.max_connections, parse_cap, caps.max_connections));
   CLOCHE_TRY(apply("--max-timeout", flags.max_timeout, parse_lifetime, caps.max_timeout));
   CLOCHE_TRY(apply("--idle-timeout", flags.idle_timeout, parse_lifetime, caps.idle_timeout));
+  caps.pauses_on_stop = flags.pause_on_stop;
   return caps;
 }
 
@@ -82,6 +87,22 @@ Expected<server::Setup> setup_of(const ServeFlags& flags) {
   }
   CLOCHE_TRY(setup.offer.check());
   return setup;
+}
+
+Expected<service::replicas::Peers::Setup> peers_of(const ServeFlags& flags) {
+  service::replicas::Peers::Setup peers{.key = chosen_key()};
+  for (const std::string& text : flags.peers) {
+    peers.entries.push_back(
+        CLOCHE_TAKE(in_context(service::replicas::Endpoint::parse(text), "--peer: ")));
+  }
+  CLOCHE_TRY(apply("--replicas", flags.replicas, parse_cap, peers.count));
+  if (flags.replicas && flags.peers.empty()) {
+    return fail("--replicas: say with --peer where they are");
+  }
+  if (!flags.peers.empty() && peers.key.empty()) {
+    return fail("--peer: give all replicas the same key, in CLOCHE_API_KEY");
+  }
+  return peers;
 }
 
 /// Each connection and each sandbox takes descriptors, and the usual soft limit is 1024.
@@ -113,6 +134,7 @@ Expected<int> run(const ServeFlags& flags) {
   const std::string key = chosen_key();
   setup.access = {key.empty() ? random_key() : key, flags.origins};
   setup.keys = flags.keys.value_or("");
+  setup.peers = CLOCHE_TAKE(peers_of(flags));
   CLOCHE_TRY(apply("--drain", flags.drain, parse_duration, setup.time_to_drain));
   const Duration tool_timeout =
       CLOCHE_TAKE(tool_timeout_of(flags.tool_timeout, setup.offer.options));
@@ -127,6 +149,7 @@ Expected<int> run(const ServeFlags& flags) {
   setup.e2b.domain = flags.domain.value_or("localhost" + url.substr(url.rfind(':')));
   setup.on_ready = [&] { announce(url, key.empty() ? setup.access.key : "\"$CLOCHE_API_KEY\""); };
   const int stop = CLOCHE_TAKE(stop_on_signal());
+  const service::traces::Export traces;
   mcp::Catalog catalog(std::move(servers), flags.approve, tool_timeout);
   CLOCHE_TRY(server::run_server(setup, catalog, listener, stop));
   return 0;
@@ -169,6 +192,11 @@ Subcommand serve_command() {
       {"--idle-timeout", "TIME", "End or pause a sandbox that is idle this long (default 1h)",
        &own->idle_timeout},
       {"--drain", "TIME", "How long requests may go on after SIGTERM (default 5s)", &own->drain},
+      {"--pause-on-stop", "", "Save every running sandbox at SIGTERM, and resume it at the next start",
+       &own->pause_on_stop},
+      {"--peer", "HOST:PORT", "Another replica, or a name that has the addresses of all", &own->peers},
+      {"--replicas", "COUNT", "How many there should be, with this one (default: all that --peer has)",
+       &own->replicas},
       {"--config", "FILE", "For /mcp: as in `cloche mcp`", &own->config},
       {"--approve", "GLOB", "For /mcp: as in `cloche mcp`", &own->approve},
       {"--tool-timeout", "TIME", "For /mcp: as in `cloche mcp`", &own->tool_timeout},

@@ -5,6 +5,7 @@ option(CLOCHE_TESTS "Build the tests" OFF)
 option(CLOCHE_RUNTIME "Build the worker and the guests; if off, CLOCHE_RUNTIME_DIR must name them" ON)
 option(CLOCHE_DATA "Build the Python guest that has the data libraries" OFF)
 option(CLOCHE_SCIENCE "With CLOCHE_DATA, build the one that has scipy and scikit-learn too" OFF)
+option(CLOCHE_PGO "Optimise the guests by the counts of a training run (tools/pgo)" ON)
 option(CLOCHE_PYTHON "Build the Python SDK, which needs nanobind" OFF)
 option(CLOCHE_WERROR "Treat warnings as errors" OFF)
 

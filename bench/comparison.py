@@ -5,21 +5,34 @@ import sys
 import time
 from collections.abc import Iterator
 
+from . import measures
 from .contenders import CONTENDERS, FailedError, Runner
 from .figures import Comparison, Figure, Measure, Row, relative
 from .install import InstallError
-from .measures import CELL, COMPUTE, FRESH, MEASURES, TOOL, WORKLOADS, measure_all
+from .measures import MEASURES, WORKLOADS, measure_all
 
-#: Ours takes at most this many times as long as the peer.
-TARGETS = [
-    ("Python", FRESH, "Cloche", "Monty", 1),
-    ("Python", FRESH, "Cloche", "pyeryx", 0.1),
-    ("Python", CELL, "Cloche", "Monty", 1),
-    ("Python", TOOL, "Cloche", "Monty", 1),
-    ("Python", COMPUTE, "Cloche", "Monty", 1),
-    ("Python", COMPUTE, "Cloche", "native CPython", 2.2),
-    ("JavaScript", FRESH, "Cloche JavaScript", "quickjs-emscripten", 1),
-    ("JavaScript", COMPUTE, "Cloche JavaScript", "quickjs-emscripten", 1),
+OURS = {"Python": "Cloche", "JavaScript": "Cloche JavaScript"}
+#: Ours takes at most this many times as long as the peer, or does at least this many times as much.
+#: None: the ratio is only shown.
+TARGETS: list[tuple[str, Measure, str, float | None]] = [
+    ("Python", measures.FRESH, "Monty", 0.4),
+    ("Python", measures.FRESH, "pyeryx", 0.1),
+    ("Python", measures.NEW_FRESH, "Monty", None),
+    ("Python", measures.CELL, "Monty", 0.4),
+    ("Python", measures.NEW_CELL, "Monty", None),
+    ("Python", measures.TOOL, "Monty", 1),
+    ("Python", measures.SCRIPT, "Monty", 0.8),
+    ("Python", measures.NEW_SCRIPT, "Monty", None),
+    ("Python", measures.THROUGHPUT, "Monty", 1.2),
+    ("Python", measures.COMPUTE, "Monty", 0.85),
+    ("Python", measures.COMPUTE, "native CPython", 1.6),
+    ("Python", measures.ECHO, "Monty", 1),
+    ("Python", measures.STOP, "Monty", 1),
+    ("Python", measures.COPY, "Monty", 0.7),
+    ("JavaScript", measures.FRESH, "quickjs-emscripten", 1),
+    ("JavaScript", measures.SCRIPT, "quickjs-emscripten", 0.5),
+    ("JavaScript", measures.NEW_SCRIPT, "quickjs-emscripten", None),
+    ("JavaScript", measures.COMPUTE, "quickjs-emscripten", 0.7),
 ]
 
 
@@ -42,16 +55,22 @@ def compare() -> dict[str, Row]:
     return rows
 
 
-def judge(language: str, what: Measure, ours: Row, peer: Row, factor: float) -> Figure:
+def judge(language: str, what: Measure, ours: Row, peer: Row, factor: float | None) -> Figure:
     name = f"{language}, {what.name}"
-    seconds, theirs = ours.outcomes.get(what.name), peer.outcomes.get(what.name)
-    if isinstance(seconds, float) and isinstance(theirs, float):
-        return relative(name, seconds, peer.name, theirs, factor)
-    return Figure(name, "not measured", f"≤ {factor:g}x {peer.name}", failed=True)
+    target = f"{'≥' if what.more_is_better else '≤'} {factor:g}x {peer.name}" if factor else ""
+    mine, theirs = ours.outcomes.get(what.name), peer.outcomes.get(what.name)
+    if not isinstance(mine, float) or not isinstance(theirs, float):
+        return Figure(name, "not measured", target, failed=True)
+    shown = f"{what.show(mine)} ({mine / theirs:.2f}x"
+    if factor is None:
+        return Figure(name, f"{shown} {peer.name}, {what.show(theirs)})")
+    if what.more_is_better:
+        return Figure(name, f"{shown})", f"{target} ({what.show(theirs)})", mine >= factor * theirs)
+    return relative(name, mine, peer.name, theirs, factor)
 
 
 def measure() -> Iterator[Figure | Comparison]:
     rows = compare()
     yield Comparison(list(rows.values()), MEASURES, WORKLOADS)
-    for language, what, ours, peer, factor in TARGETS:
-        yield judge(language, what, rows[ours], rows[peer], factor)
+    for language, what, peer, factor in TARGETS:
+        yield judge(language, what, rows[OURS[language]], rows[peer], factor)

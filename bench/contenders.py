@@ -130,3 +130,9 @@ class Runner:
             if process.poll() is None:
                 kill_family(process.pid)
                 process.wait()
+
+
+def start(name: str) -> Runner:
+    """Installs the contender of this name, or raises InstallError."""
+    contender = next(each for each in CONTENDERS if each.name == name)
+    return Runner(contender, contender.install())

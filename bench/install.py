@@ -63,16 +63,21 @@ def peer_python(name: str) -> Path:
     return _cached(name, f"{requirements.read_text()}{base}", make) / "bin" / "python"
 
 
-def pyodide_wheel(name: str) -> Path:
-    """The one wheel that bench/peers/NAME.txt pins, as it is built for Pyodide."""
+def pinned_wheel(name: str, *options: str) -> Path:
+    """The one wheel that bench/peers/NAME.txt pins."""
     requirements = PEERS / f"{name}.txt"
 
     def make(folder: Path) -> None:
-        options = ["--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14", "--no-deps"]
-        _run(sys.executable, "-m", "pip", "download", *options, "-d", folder, "-r", requirements)
+        download = [sys.executable, "-m", "pip", "download", "--no-deps", *options]
+        _run(*download, "-d", folder, "-r", requirements)
 
     (wheel,) = _cached(name, requirements.read_text(), make).glob("*.whl")
     return wheel
+
+
+def pyodide_wheel(name: str) -> Path:
+    """The same, as it is built for Pyodide."""
+    return pinned_wheel(name, "--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14")
 
 
 @functools.cache

@@ -27,6 +27,12 @@ MEMORY = Measure("memory per session", size)
 THROUGHPUT = Measure("scripts on all cores", rate, more_is_better=True)
 HABITS = Measure("habit programs passed", share, more_is_better=True)
 MEASURES = [FRESH, CELL, TOOL, SCRIPT, COMPUTE, ECHO, STOP, COPY, MEMORY, THROUGHPUT, HABITS]
+#: The same with a source that is new each time, which no cache of compiled code can serve.
+NEW_FRESH = Measure("fresh sandbox, with a new source each time", duration)
+NEW_CELL = Measure("cell, with a new source each time", duration)
+NEW_SCRIPT = Measure("20-line script, with a new source each time", duration)
+#: Only these are asked for those three, and only those of Python for the first two.
+RIVALS = {"Cloche", "Monty", "Cloche JavaScript", "quickjs-emscripten"}
 WORKLOADS = [Measure(name, duration) for name in WORK["python"].compute]
 
 CORES = len(os.sched_getaffinity(0))
@@ -125,6 +131,7 @@ def computing(name: str) -> Batch:
 
 
 run_script = running("fresh", lambda work: work.script)
+run_new_script = running("new_fresh", lambda work: work.script)
 
 
 def memory_per_session(runner: Runner, fresh: Outcome) -> float:
@@ -188,6 +195,11 @@ def measure_all(runners: list[Runner]) -> Iterator[tuple[Measure, Outcomes]]:
     yield SCRIPT, (script := in_turns(runners, run_script))
     yield CELL, in_turns(runners, running("cell", lambda _: ("1+1", 2)))
     yield COPY, in_turns(runners, copying)
+    rivals = [runner for runner in runners if runner.contender.name in RIVALS]
+    yield NEW_SCRIPT, in_turns(rivals, run_new_script)
+    rivals = [runner for runner in rivals if runner.contender.language == "python"]
+    yield NEW_FRESH, in_turns(rivals, running("new_fresh", lambda _: ("1+1", 2)))
+    yield NEW_CELL, in_turns(rivals, running("new_cell", lambda _: ("1+1", 2)))
     loop = in_turns(runners, running("cell", lambda work: work.tool_loop))
     yield TOOL, {k: v / TOOL_CALLS if isinstance(v, float) else v for k, v in loop.items()}
     parts = [in_turns(runners, computing(workload.name)) for workload in WORKLOADS]

@@ -19,6 +19,8 @@ MEGABYTES = (1, 10, 100)
 #: A megabyte of the largest may cost this many times one of the cheapest, for the caches' sake.
 #: Quadratic growth would cost ten times.
 TOLERANCE = 2
+#: The host and its worker together hold at most this many times a text that goes in and out.
+MOST_COPIES = 4
 
 Transfer = Callable[[cloche.Session], None]
 
@@ -62,12 +64,12 @@ def peak_memory() -> int:
     return sum(memory_of(pid, "VmHWM", "status") for pid in family(os.getpid()))
 
 
-def cost(kind: str, megabytes: int) -> tuple[float, float]:
+def cost(kind: str, megabytes: int, max_output: str = "128M") -> tuple[float, float]:
     """Seconds and bytes. It needs a new process, whose peak of memory is still low."""
     transfer = KINDS[kind](megabytes * MB)
     times, growths = [], []
     for _ in range(3 if megabytes == MEGABYTES[-1] else 7):
-        with cloche.Session(memory="2G", disk="1G", max_output="128M", timeout=120) as session:
+        with cloche.Session(memory="2G", disk="1G", max_output=max_output, timeout=120) as session:
             session.run("1")
             before = peak_memory()
             times.append(time_once(partial(transfer, session)))
@@ -90,3 +92,12 @@ def measure() -> Iterator[Figure]:
             times, growths = zip(*processes.map(partial(cost, kind), MEGABYTES), strict=True)
             yield linear(f"{kind} of 1, 10 and 100 MB: time", times, duration)
             yield linear(f"{kind} of 1, 10 and 100 MB: memory", growths, size)
+        # With the usual limit on output, which also bounds the value's repr.
+        _, growth = processes.submit(cost, "one text", 10, "1M").result()
+        copies = growth / (10 * MB)
+        yield Figure(
+            "10 MB in and out: the peak",
+            f"{size(growth)} ({copies:.1f}x)",
+            f"≤ {MOST_COPIES}x the size",
+            copies <= MOST_COPIES,
+        )

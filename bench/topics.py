@@ -15,6 +15,9 @@ from .host import kill_family
 #: Each is a module here, whose `measure()` yields its figures.
 TOPICS = [
     "comparison",
+    "pyperformance",
+    "habits",
+    "pgo",
     "scaling",
     "idle",
     "start",

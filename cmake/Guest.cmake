@@ -79,7 +79,7 @@ function(_cloche_guest_commands label out stack)
     ${postprocess}
     DEPENDS ${objects} guest-wasi ${arg_OBJECTS} ${arg_LINK_DEPENDS}
     COMMENT "Linking the ${label} guest" VERBATIM)
-  if(arg_TRAINING)
+  if(arg_TRAINING AND CLOCHE_PGO)
     set(optimised ${CMAKE_CURRENT_BINARY_DIR}/${label}-optimised.wasm)
     _cloche_optimise_guest(${label} ${linked} ${optimised})
     set(linked ${optimised})

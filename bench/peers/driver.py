@@ -4,6 +4,7 @@ It needs only the standard library. Every result is checked: a failure must not 
 """
 
 import contextlib
+import itertools
 import json
 import os
 import sys
@@ -43,6 +44,7 @@ class Driver(ABC):
     version: str
     #: What the program that `output` is given is called, for a contender that runs files.
     file_name = ""
+    comment = "#"
 
     @abstractmethod
     def open(self) -> Session: ...
@@ -80,6 +82,7 @@ class Requests:
         self._driver = driver
         self._session: Session | None = None
         self._held = contextlib.ExitStack()
+        self._serials = itertools.count()
 
     def _open(self) -> Session:
         return self._held.enter_context(contextlib.closing(self._driver.open()))
@@ -101,6 +104,20 @@ class Requests:
     def cell(self, count: int, code: str, right: object) -> float:
         session = self._lasting()
         return repeat(count, lambda: session.cell(code), right)
+
+    def new_fresh(self, count: int, code: str, right: object) -> float:
+        """As `fresh`, with a source that no earlier request has had."""
+        return repeat(count, lambda: self._driver.fresh(self._unlike_any(code)), right)
+
+    def new_cell(self, count: int, code: str, right: object) -> float:
+        session = self._lasting()
+        return repeat(count, lambda: session.cell(self._unlike_any(code)), right)
+
+    def _unlike_any(self, code: str) -> str:
+        return f"{self._driver.comment} {next(self._serials)}\n{code}"
+
+    def value(self, code: str) -> object:
+        return self._lasting().cell(code)
 
     def echo(self, count: int, size: int) -> float:
         session, text = self._lasting(), "0123456789" * (size // 10)

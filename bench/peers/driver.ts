@@ -61,6 +61,7 @@ export const CONSOLE = `
 
 function requestsOf(driver: Driver): Record<string, (given: Arguments) => unknown> {
   const held: Session[] = [];
+  let serial = 0;
   const open = async (): Promise<Session> => held[held.push(await driver.open()) - 1];
   const lasting = async (): Promise<Session> => held[0] ?? open();
   return {
@@ -69,6 +70,9 @@ function requestsOf(driver: Driver): Record<string, (given: Arguments) => unknow
       return JSON.parse(readFileSync(path, "utf8")).version;
     },
     fresh: ({ count, code, right }) => repeat(count, () => driver.fresh(code), right),
+    // Only contenders that run JavaScript are asked this.
+    new_fresh: ({ count, code, right }) =>
+      repeat(count, () => driver.fresh(`// ${serial++}\n${code}`), right),
     async cell({ count, code, right }) {
       const session = await lasting();
       return repeat(count, () => session.cell(code), right);

@@ -44,6 +44,7 @@ class ClocheSession(Session):
 
 class Cloche(Driver):
     version = cloche.__version__
+    comment = "//" if LANGUAGE == "javascript" else "#"
 
     def open(self) -> Session:
         return ClocheSession(cloche.Session(language=LANGUAGE, tools=[step]))

@@ -31,7 +31,7 @@ set(wrapped
   _Py_HandlePending _PyEval_MakePendingCalls Py_MakePendingCalls PyErr_CheckSignals
   _PyAST_Compile _PyThreadState_Bind _pysqlite_seterror __strftime_fmt_1
   PyErr_SetFromErrno PyErr_SetFromErrnoWithFilenameObject PyErr_SetFromErrnoWithFilenameObjects
-  cloche_wait cloche_yield)
+  PyErr_WarnExplicitObject _PyUnicode_InternMortal cloche_wait cloche_yield)
 list(TRANSFORM wrapped PREPEND -Wl,--wrap=)
 
 # The data guest shares this one's training, by the names of their functions.

@@ -38,6 +38,12 @@ PyObject* native_end_as_image(PyObject* module, PyObject* unused);
 /// Compiles a cell or script. Unless `keeper` is null, the code stores the value of a final
 /// expression in `keeper.value`.
 PyObject* compile_source(PyObject* source, PyObject* filename, bool is_script, PyObject* keeper);
+/// Whether `code` holds that of a function or a class.
+bool defines_code(const PyCodeObject* code);
+/// Compiles a cell now, for the next `compile_source` with the same arguments.
+bool compile_ahead(PyObject* source, PyObject* filename, PyObject* keeper);
+/// Drops the code that is kept in case its cell comes again.
+void forget_compiled_cells(void);
 
 // ---- encode.c and decode.c
 

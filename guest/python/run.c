@@ -51,6 +51,7 @@ static void end_as_image(void) {
   ends_as_image = false;
   cells_run = 0;
   PyDict_Clear(sources);
+  forget_compiled_cells();
   // A heap that there was no room to prepare is only slower to start from.
   if (!prepare_image()) {
     PyErr_Clear();
@@ -86,21 +87,30 @@ static PyObject* begin_script(cloche_reader request) {
   return script ? PyObject_CallMethod(entry_module, "begin_script", "(O)", script) : NULL;
 }
 
-static bool defines_code(const PyCodeObject* code) {
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(code->co_consts); i++) {
-    if (PyCode_Check(PyTuple_GET_ITEM(code->co_consts, i))) {
-      return true;
-    }
+static PyObject* source_of(cloche_reader request) {
+  cloche_span span = cloche_get(request, "code").span;
+  return PyBytes_FromStringAndSize(span.data, span.size);
+}
+
+static PyObject* keeper_for(cloche_reader request) {
+  return cloche_get(request, "want_value").kind == CLOCHE_VALUE_TRUE ? keeper : NULL;
+}
+
+// Whatever fails here is tried again by the run, which reports it.
+void interpreter_prepare(cloche_reader request) {
+  OWNED source = source_of(request);
+  OWNED filename = source ? PyUnicode_FromString("<cell-1>") : NULL;
+  if (!filename || !compile_ahead(source, filename, keeper_for(request)) ||
+      (strstr(PyBytes_AS_STRING(source), "re.") && !call_entry("compile_patterns", source))) {
+    PyErr_Clear();
   }
-  return false;
 }
 
 static bool execute(cloche_reader request, bool is_script) {
   if (!set_inputs(request)) {
     return false;
   }
-  cloche_span span = cloche_get(request, "code").span;
-  OWNED source = PyBytes_FromStringAndSize(span.data, span.size);
+  OWNED source = source_of(request);
   if (!source) {
     return false;
   }
@@ -110,8 +120,7 @@ static bool execute(cloche_reader request, bool is_script) {
     return false;
   }
 
-  bool want_value = cloche_get(request, "want_value").kind == CLOCHE_VALUE_TRUE;
-  OWNED code = compile_source(source, filename, is_script, want_value ? keeper : NULL);
+  OWNED code = compile_source(source, filename, is_script, keeper_for(request));
   OWNED outcome = code ? PyEval_EvalCode(code, globals, globals) : NULL;
   if (!outcome) {
     return false;
@@ -199,8 +208,11 @@ static void flush_if_replaced(const char* name, const char* original) {
 }
 
 /// Whether ending as a program would do anything. It costs more than all of a small cell.
-static bool has_work_at_exit(void) {
+static bool has_work_at_exit(bool has_failed) {
   PyInterpreterState* interpreter = PyInterpreterState_Get();
+  if (has_failed && PySys_GetObject("excepthook") != PySys_GetObject("__excepthook__")) {
+    return true;
+  }
   if (cloche_thread_count() > 0 || interpreter->atexit.ncallbacks != exit_handlers_at_boot) {
     return true;
   }
@@ -209,7 +221,10 @@ static bool has_work_at_exit(void) {
     PyGC_Head* list = &interpreter->gc.generations[age].head;
     for (PyGC_Head* at = _PyGCHead_NEXT(list); at != list; at = _PyGCHead_NEXT(at)) {
       PyTypeObject* type = Py_TYPE(_Py_FROM_GC(at));
-      if (type->tp_finalize || PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) {
+      // Such as a handler of `logging`, which is flushed at exit. A compiled pattern is no such.
+      bool is_of_python_class = PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
+                                !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE);
+      if (type->tp_finalize || is_of_python_class) {
         return true;
       }
     }
@@ -225,7 +240,8 @@ static PyObject* run_to_end(cloche_reader request) {
     free(reserve);
     reserve = NULL;
   }
-  bool must_end = cloche_get(request, "last").kind == CLOCHE_VALUE_TRUE && has_work_at_exit();
+  bool must_end =
+      cloche_get(request, "last").kind == CLOCHE_VALUE_TRUE && has_work_at_exit(error != NULL);
   if ((is_script || must_end) && !call_entry("end_script", error ? error : Py_None)) {
     Py_XSETREF(error, PyErr_GetRaisedException());
   }

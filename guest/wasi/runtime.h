@@ -19,6 +19,8 @@ bool interpreter_boot(void);
 void interpreter_configure(cloche_reader settings);
 /// Reseeds each random generator that the user has not seeded. It may come during a wait.
 void interpreter_reseed(void);
+/// Takes a CLOCHE_FRAME_PREPARE. An interpreter that has no use for one need not define this.
+void interpreter_prepare(cloche_reader request);
 /// Runs a `run` frame, and writes the `result` map. Before returning it withdraws whatever it
 /// added with `cloche_on_interrupt` and has not acted on, so that no interrupt reaches the next
 /// call.

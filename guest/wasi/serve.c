@@ -164,11 +164,17 @@ static void answer(const struct cloche_frame_header* header, const char* payload
   cloche_writer_free(&result);
 }
 
+__attribute__((weak)) void interpreter_prepare(cloche_reader request) {}
+
 static void serve_with_payload(const struct cloche_frame_header* header, bool in_run) {
   char small[SMALL_FRAME];
   char* payload = header->length <= sizeof small ? small : malloc(header->length);
   host_receive(payload, payload ? header->length : 0);
-  if (header->type != CLOCHE_FRAME_CONFIGURE) {
+  if (header->type == CLOCHE_FRAME_PREPARE) {
+    if (payload) {
+      interpreter_prepare((cloche_reader){payload});
+    }
+  } else if (header->type != CLOCHE_FRAME_CONFIGURE) {
     answer(header, payload, in_run);
   } else if (payload) {
     configure((cloche_reader){payload});
@@ -190,7 +196,8 @@ static void serve(int64_t timeout_ns, bool in_run) {
     calls_receive(&header);
   } else if (header.type == CLOCHE_FRAME_REQUEST ||
              (!in_run &&
-              (header.type == CLOCHE_FRAME_RUN || header.type == CLOCHE_FRAME_CONFIGURE))) {
+              (header.type == CLOCHE_FRAME_RUN || header.type == CLOCHE_FRAME_CONFIGURE ||
+               header.type == CLOCHE_FRAME_PREPARE))) {
     serve_with_payload(&header, in_run);
   } else if (header.type == CLOCHE_FRAME_BOOT) {
     boot_serve(&header);

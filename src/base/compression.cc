@@ -2,16 +2,42 @@
 
 #include <zstd.h>
 
+#include <atomic>
 #include <memory>
 
 #include "base/errors.h"
+#include "base/large_buffers.h"
 
 namespace cloche {
 
+namespace {
+
+/// Borrows the process's spare context, or makes one. Making one asks the processor what it can do,
+/// which in a virtual machine takes longer than packing a small part.
+template <typename Context, Context* (*Make)(), std::size_t (*Free)(Context*)>
+class Borrowed {
+ public:
+  Borrowed() : context_(spare().exchange(nullptr)) {
+    context_ = context_ != nullptr ? context_ : Make();
+  }
+  Borrowed(const Borrowed&) = delete;
+  ~Borrowed() { Free(spare().exchange(context_)); }
+  Context* get() const { return context_; }
+
+ private:
+  static std::atomic<Context*>& spare() {
+    static std::atomic<Context*> context = nullptr;
+    return context;
+  }
+
+  Context* context_;
+};
+
+}  // namespace
+
 Expected<std::string> compress(std::string_view data) {
-  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                     ZSTD_freeCCtx);
-  if (!context) {
+  const Borrowed<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx> context;
+  if (context.get() == nullptr) {
     return system_error(ENOMEM, "cannot compress");
   }
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
@@ -38,8 +64,15 @@ Expected<std::string> decompress(std::string_view frame, std::uint64_t limit) {
   if (size > limit) {
     return Error{cat("it unpacks to more than ", describe_size(limit)), EFBIG};
   }
-  std::string data(size, '\0');
-  if (const std::size_t made = ZSTD_decompress(data.data(), size, frame.data(), frame.size());
+  const Borrowed<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx> context;
+  if (context.get() == nullptr) {
+    return system_error(ENOMEM, "cannot unpack");
+  }
+  std::string data;
+  reserve_large(data, size);
+  data.resize(size);
+  if (const std::size_t made =
+          ZSTD_decompressDCtx(context.get(), data.data(), size, frame.data(), frame.size());
       made != size) {
     return fail("a part of it does not unpack: ", ZSTD_getErrorName(made));
   }

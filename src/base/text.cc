@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 
 namespace cloche {
 namespace {
@@ -50,8 +51,25 @@ std::size_t character_length(std::string_view text, Surrogates surrogates) {
   return overlong || too_high || (surrogate && surrogates == Surrogates::kRefuse) ? 0 : length;
 }
 
-std::size_t valid_prefix(std::string_view text, Surrogates surrogates) {
+/// How many bytes at the start are ASCII, in whole blocks.
+std::size_t ascii_blocks(std::string_view text) {
+  constexpr std::size_t kBlock = 64;
   std::size_t at = 0;
+  for (; text.size() - at >= kBlock; at += kBlock) {
+    std::uint8_t bits = 0;
+    // A fixed length lets the compiler use vector instructions.
+    for (const char byte : std::span<const char, kBlock>(text.data() + at, kBlock)) {
+      bits |= static_cast<std::uint8_t>(byte);
+    }
+    if (bits >= 0x80) {
+      break;
+    }
+  }
+  return at;
+}
+
+std::size_t valid_prefix(std::string_view text, Surrogates surrogates) {
+  std::size_t at = ascii_blocks(text);
   while (at < text.size()) {
     if (std::uint64_t word = 0; text.size() - at >= sizeof word) {
       std::memcpy(&word, text.data() + at, sizeof word);

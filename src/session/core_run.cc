@@ -142,7 +142,7 @@ Expected<Result> Session::Core::show(Expected<Result> result) {
 
 Expected<Sandbox*> Session::Core::begin(std::uint32_t type, const Value& payload,
                                         UnfinishedRun& run, const Value::Map* inputs) {
-  const std::string encoded = CLOCHE_TAKE(
+  std::string encoded = CLOCHE_TAKE(
       inputs != nullptr ? encode_map(payload.entries(), "inputs", *inputs, options_.max_message)
                         : encode_value(payload, options_.max_message));
   // A table among the inputs imports its library before the code does anything.
@@ -156,6 +156,9 @@ Expected<Sandbox*> Session::Core::begin(std::uint32_t type, const Value& payload
   guest_.compact_if_due();
   Sandbox* sandbox = CLOCHE_TAKE(guest_.wake(run.left.fuel.has_value()));
   CLOCHE_TRY(type == CLOCHE_FRAME_RUN ? open_agent() : Expected<void>());
+  if (type == CLOCHE_FRAME_RUN) {
+    guest_.expect_run(payload, budget_of(run, options_));
+  }
   guest_.catch_up();
   state.last_id = state.last_id % INT32_MAX + 1;
   run.id = state.last_id;
@@ -165,7 +168,7 @@ Expected<Sandbox*> Session::Core::begin(std::uint32_t type, const Value& payload
   } else {
     sandbox->begin_call(run.id, budget_of(run, options_));
   }
-  sandbox->send(type, run.id, encoded);
+  sandbox->send_owned(type, run.id, std::move(encoded));
   return sandbox;
 }
 

@@ -33,7 +33,12 @@ Libraries Guest::libraries() const {
   if (traits_of(options_.tier).is_native || !state_.history.guest_id.empty()) {
     return state_.libraries;
   }
-  const bool has_all = options_.language == Language::kPython && has_data_libraries();
+  const auto is_installed = [] {
+    // Once only, like the choice of the guest itself.
+    static const bool kIsInstalled = has_data_libraries();
+    return kIsInstalled;
+  };
+  const bool has_all = options_.language == Language::kPython && is_installed();
   return {.numpy = has_all, .pandas = has_all, .pillow = has_all};
 }
 
@@ -110,6 +115,16 @@ Expected<void> Guest::start() {
     CLOCHE_TRY(wake());
   }
   return {};
+}
+
+void Guest::expect_run(const Value& frame, const CallBudget& budget) {
+  const Language language = options_.language;
+  // The time of a run must not tell one of a server's clients what another has run.
+  if (keeps_history_ || native_ || state_.last_id != 0 || options_.tier_is_fixed ||
+      (language != Language::kPython && language != Language::kJavaScript)) {
+    return;
+  }
+  static_cast<wasm::WasmSandbox&>(*sandbox_).prepare_if_repeated(frame, budget);
 }
 
 void Guest::catch_up() {

@@ -49,6 +49,8 @@ class Guest {
   /// Comes before each `run` or `request` frame, and before `wake`. For a first cell, it moves the
   /// session to the warm image that fits the cell's imports, if there is one.
   Expected<void> prepare_for(std::uint32_t type, const Value& payload, const Ask& ask);
+  /// Comes after `wake`, for a `run` frame. A sandbox for one call may find its cell compiled.
+  void expect_run(const Value& frame, const CallBudget& budget);
   /// Sends what the guest must have before its next call, or before a paused one goes on.
   void catch_up();
 

@@ -39,6 +39,12 @@ class Sandbox {
     channel().queue(type, id, payload);
   }
 
+  /// The same, for a payload that may be large and that the caller has no more use for.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a tier may keep it.
+  virtual void send_owned(std::uint32_t type, std::uint32_t id, std::string payload) {
+    send(type, id, payload);
+  }
+
   /// Comes just before the `run` or `request` frame with this id is sent, and again on a resume.
   virtual void begin_call(std::uint32_t id, const CallBudget& budget) = 0;
   /// After the `result`, the session reads on until this holds.

@@ -7,6 +7,8 @@
 #include <array>
 
 #include "base/errors.h"
+#include "base/large_buffers.h"
+#include "wire/bytes.h"
 
 namespace cloche {
 namespace {
@@ -21,7 +23,22 @@ Channel::Channel(Fd socket, std::uint64_t max_payload)
     : socket_(std::move(socket)), decoder_(max_payload), buffer_(kFirstBuffer) {}
 
 void Channel::queue(std::uint32_t type, std::uint32_t id, std::string_view payload) {
+  if (sent_ > outgoing_.size() / 2) {
+    outgoing_.erase(0, std::exchange(sent_, 0));
+  }
   append_frame(outgoing_, type, id, payload);
+}
+
+void Channel::queue_owned(std::uint32_t type, std::uint32_t id, std::string payload) {
+  const cloche_frame_header header{static_cast<std::uint32_t>(payload.size()), type, id};
+  if (payload.size() < kLargeBuffer ||
+      payload.capacity() - payload.size() < backlog() + sizeof header) {
+    queue(type, id, payload);
+    return;
+  }
+  outgoing_ += bytes_of(header);
+  payload.insert(0, outgoing_, std::exchange(sent_, 0));
+  outgoing_ = std::move(payload);
 }
 
 bool Channel::flush() {
@@ -32,9 +49,6 @@ bool Channel::flush() {
       count = ::write(socket_.get(), rest.data(), rest.size());
     }
     if (count < 0 && errno == EAGAIN) {
-      if (sent_ > outgoing_.size() / 2) {
-        outgoing_.erase(0, std::exchange(sent_, 0));
-      }
       return false;
     }
     // Any other failure means that the guest is gone, which the receiving side reports.

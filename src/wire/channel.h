@@ -25,6 +25,8 @@ class Channel final : public FrameLink {
   int fd() const { return socket_.get(); }
 
   void queue(std::uint32_t type, std::uint32_t id, std::string_view payload) override;
+  /// As `queue`, with no second copy of a large payload.
+  void queue_owned(std::uint32_t type, std::uint32_t id, std::string payload);
   bool flush() override;
   std::size_t backlog() const override { return outgoing_.size() - sent_; }
   Expected<std::optional<Frame>> receive() override;

@@ -2,6 +2,8 @@
 #include "wire/footprint.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <utility>
 
 #include "base/text.h"
@@ -44,23 +46,37 @@ struct Letters {
   std::uint64_t escapes = 0;
   std::uint8_t highest = 0;
 
-  /// Narrow sums over a fixed length let the compiler use vector instructions.
-  static constexpr std::size_t kBlock = 128;
-  [[gnu::always_inline]] void add(std::string_view bytes) {
-    std::uint8_t continuing = 0;
-    std::uint8_t controls = 0;
-    std::uint8_t quoted = 0;
-    std::uint8_t high = highest;
+  void add(std::string_view bytes) {
     for (const char letter : bytes) {
       const auto byte = static_cast<std::uint8_t>(letter);
-      continuing += static_cast<std::uint8_t>((byte & 0xC0U) == 0x80);
-      controls += static_cast<std::uint8_t>((byte < 0x20 && byte != '\n') || byte == 0x7F);
-      quoted += static_cast<std::uint8_t>(byte == '"' || byte == '\\' || byte == '\n');
-      high = byte > high ? byte : high;
+      continuations += static_cast<unsigned>((byte & 0xC0U) == 0x80);
+      escapes += (byte < 0x20 && byte != '\n') || byte == 0x7F ? 5 : 0;
+      escapes += static_cast<unsigned>(byte == '"' || byte == '\\' || byte == '\n');
+      highest = std::max(highest, byte);
     }
-    continuations += continuing;
-    escapes += (5U * controls) + quoted;
-    highest = high;
+  }
+
+  using Lanes = std::uint8_t __attribute__((vector_size(16)));
+  /// No lane's sum overflows in a block.
+  static constexpr std::size_t kBlock = 48 * sizeof(Lanes);
+  /// The same for `kBlock` bytes, sixteen at a time. A comparison gives 255 where it holds.
+  void add_block(const char* block) {
+    Lanes continuing{};
+    Lanes escaping{};
+    Lanes high{};
+    for (std::size_t at = 0; at < kBlock; at += sizeof(Lanes)) {
+      Lanes bytes;
+      std::memcpy(&bytes, block + at, sizeof bytes);
+      continuing += std::bit_cast<Lanes>((bytes & 0xC0) == 0x80) & 1;
+      escaping += std::bit_cast<Lanes>(((bytes < 0x20) & (bytes != '\n')) | (bytes == 0x7F)) & 5;
+      escaping += std::bit_cast<Lanes>((bytes == '"') | (bytes == '\\') | (bytes == '\n')) & 1;
+      high = bytes > high ? bytes : high;
+    }
+    for (std::size_t lane = 0; lane < sizeof(Lanes); ++lane) {
+      continuations += continuing[lane];
+      escapes += escaping[lane];
+      highest = std::max<std::uint8_t>(highest, high[lane]);
+    }
   }
 };
 
@@ -68,7 +84,7 @@ std::uint64_t text_size(std::string_view text) {
   Letters letters;
   std::string_view rest = text;
   for (; rest.size() >= Letters::kBlock; rest.remove_prefix(Letters::kBlock)) {
-    letters.add({rest.begin(), Letters::kBlock});
+    letters.add_block(rest.data());
   }
   letters.add(rest);
   // Python gives every character the width of the widest, and copies the text to widen it.

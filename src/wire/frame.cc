@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/errors.h"
+#include "base/large_buffers.h"
 
 namespace cloche {
 
@@ -30,7 +31,7 @@ Expected<std::optional<Frame>> FrameDecoder::feed(std::string_view& input) {
     return fail("a frame of ", header_.length, " bytes is over the limit of ",
                 describe_size(max_payload_));
   }
-  payload_.reserve(header_.length);
+  reserve_large(payload_, header_.length);
   const std::size_t count = std::min<std::size_t>(input.size(), header_.length - payload_.size());
   payload_ += input.substr(0, count);
   input.remove_prefix(count);

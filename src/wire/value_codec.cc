@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/large_buffers.h"
 #include "wire/bytes.h"
 #include "wire/protocol.h"
 
@@ -10,7 +11,6 @@ namespace cloche {
 namespace {
 
 constexpr std::size_t kLongestTag = 64;
-constexpr std::size_t kLargePart = 1 << 20;
 
 Error too_deep() { return fail("a value nests more than ", +CLOCHE_MAX_VALUE_DEPTH, " deep"); }
 
@@ -97,8 +97,9 @@ class Encoder {
     }
     // One column of a table is followed by others. Room that is never written to costs nothing,
     // but each growth would copy them all again.
-    if (content.size() >= kLargePart && out_.size() + content.size() >= out_.capacity()) {
-      out_.reserve(std::min(max_message_, out_.size() + (16 * content.size())) + kLongestTag);
+    if (content.size() >= kLargeBuffer && out_.size() + content.size() >= out_.capacity()) {
+      reserve_large(out_,
+                    std::min(max_message_, out_.size() + (16 * content.size())) + kLongestTag);
     }
     head(kind, content.size());
     out_ += content;
@@ -136,7 +137,32 @@ class Decoder {
     return value;
   }
 
+  /// As `decode`, where `storage` holds the bytes. A part that is most of them takes it over.
+  Expected<Value> decode_from(std::string& storage) {
+    least_taken_ = std::max(storage.size() / 2, kLargeBuffer);
+    Expected<Value> value = decode();
+    if (value && taker_ != nullptr) {
+      const auto start = static_cast<std::size_t>(taken_.data() - storage.data());
+      storage.resize(start + taken_.size());
+      storage.erase(0, start);
+      *taker_ = taker_->get<std::string>() != nullptr ? Value(std::move(storage))
+                                                      : Value(Value::Bytes{std::move(storage)});
+    }
+    return value;
+  }
+
  private:
+  /// The content of the text or bytes that `out` is about to be.
+  std::string content_for(Value& out, std::string_view part, bool is_item) {
+    // An item of a list or a map stays where it is, so it can be filled last.
+    if (!is_item || part.size() <= least_taken_) {
+      return copy_large(part);
+    }
+    taken_ = part;
+    taker_ = &out;
+    return {};
+  }
+
   template <typename T>
   static Expected<T> whole(std::optional<T> field) {
     if (!field) {
@@ -172,7 +198,7 @@ class Decoder {
     CLOCHE_TRY(claim(count));
     Value::List items(count);
     for (Value& item : items) {
-      CLOCHE_TRY(read(item, depth));
+      CLOCHE_TRY(read(item, depth, /*is_item=*/true));
     }
     out = std::move(items);
     return {};
@@ -184,7 +210,7 @@ class Decoder {
     Value::Map entries(count);
     for (auto& [key, value] : entries) {
       CLOCHE_TRY(read(key, depth));
-      CLOCHE_TRY(read(value, depth));
+      CLOCHE_TRY(read(value, depth, /*is_item=*/true));
     }
     out = std::move(entries);
     return {};
@@ -202,7 +228,7 @@ class Decoder {
     return {};
   }
 
-  Expected<void> read(Value& out, int depth) {
+  Expected<void> read(Value& out, int depth, bool is_item = false) {
     --announced_;
     const std::uint8_t kind = CLOCHE_TAKE(whole(reader_.read<std::uint8_t>()));
     if (kind >= CLOCHE_VALUE_LIST && depth == CLOCHE_MAX_VALUE_DEPTH) {
@@ -222,10 +248,10 @@ class Decoder {
         out = CLOCHE_TAKE(whole(reader_.read<double>()));
         return {};
       case CLOCHE_VALUE_TEXT:
-        out = CLOCHE_TAKE(read_text());
+        out = content_for(out, CLOCHE_TAKE(read_text()), is_item);
         return {};
       case CLOCHE_VALUE_BYTES:
-        out = Value::Bytes{std::string(CLOCHE_TAKE(whole(reader_.take_sized())))};
+        out = Value::Bytes{content_for(out, CLOCHE_TAKE(whole(reader_.take_sized())), is_item)};
         return {};
       case CLOCHE_VALUE_LIST:
         return read_list(out, depth + 1);
@@ -241,6 +267,9 @@ class Decoder {
   ByteReader reader_;
   std::uint64_t values_left_;
   std::uint64_t announced_ = 0;
+  std::size_t least_taken_ = SIZE_MAX;
+  std::string_view taken_;
+  Value* taker_ = nullptr;
 };
 
 Expected<std::string> encode_answer(bool ok, const Value& content, std::uint64_t max_message) {
@@ -276,6 +305,10 @@ Expected<std::string> encode_map(const Value::Map& fields, std::string_view key,
 
 Expected<Value> decode_value(std::string_view bytes, std::uint64_t max_message) {
   return Decoder(bytes, max_message).decode();
+}
+
+Expected<Value> decode_owned_value(std::string bytes, std::uint64_t max_message) {
+  return Decoder(bytes, max_message).decode_from(bytes);
 }
 
 Expected<std::string> encode_success(const Value& value, std::uint64_t max_message) {

@@ -19,6 +19,8 @@ Expected<std::string> encode_map(const Value::Map& fields, std::string_view key,
 /// Decodes untrusted bytes that must hold exactly one value. `max_message` bounds how many values
 /// are built, and so the memory used; each count is checked before anything is allocated for it.
 Expected<Value> decode_value(std::string_view bytes, std::uint64_t max_message);
+/// The same, with no second copy of a text or of bytes that are most of the value.
+Expected<Value> decode_owned_value(std::string bytes, std::uint64_t max_message);
 
 /// The two forms of an answer: `[true, value]` and `[false, {name, message, hint}]`.
 Expected<std::string> encode_success(const Value& value, std::uint64_t max_message);

@@ -15,6 +15,11 @@
 
 enum { CLOCHE_WASM_ABI_VERSION = 1 };
 
+/// A frame of the host's that holds the `code` and `want_value` of the first `run` to come. The
+/// guest may compile that code, but runs none of it, and gives no answer. It comes before all other
+/// frames, and its effect is dropped if the guest uses any import but to take it.
+enum { CLOCHE_FRAME_PREPARE = 15 };
+
 enum cloche_clock {
   CLOCHE_CLOCK_REALTIME = 0,
   CLOCHE_CLOCK_MONOTONIC = 1,

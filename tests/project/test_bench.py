@@ -8,11 +8,12 @@ from support.cli import ROOT
 sys.path.append(str(ROOT))
 from bench import chart, comparison, page
 from bench.figures import Comparison, Row
-from bench.measures import CELL, COPY, FRESH
+from bench.measures import CELL, COPY, FRESH, THROUGHPUT
 
 OURS = Row("Cloche", "python", "1", outcomes={FRESH.name: 2e-3, CELL.name: 1e-6, COPY.name: 1.0})
 PEER = Row("Peer", "python", "2", outcomes={FRESH.name: 1e-3, CELL.name: "a <b>", COPY.name: None})
 MISSING = Row("Missing", "python", not_installed="no wheel")
+RATES = {"Cloche": 300.0, "Peer": 200.0}
 COMPARISON = Comparison([OURS, PEER, MISSING], [FRESH, CELL, COPY], [FRESH])
 
 
@@ -30,6 +31,12 @@ def test_losses_failures_and_missing_peers_are_published():
         "| t | Python, fresh sandbox | not measured | ≤ 1x Missing | **failed** |",
     ]:
         assert line in lines
+
+
+def test_a_rate_meets_its_target_from_above():
+    ours, peer = (Row(name, "python", outcomes={THROUGHPUT.name: n}) for name, n in RATES.items())
+    verdicts = [comparison.judge("Python", THROUGHPUT, ours, peer, f).met for f in (1.2, 2, None)]
+    assert verdicts == [True, False, None]
 
 
 def test_the_chart_has_a_dot_for_each_number():

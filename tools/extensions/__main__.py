@@ -1,11 +1,11 @@
-"""python -m extensions (combine LIBRARIES FLAGS OUTPUT | finish TRAINED MEMORY LINKED OUTPUT)
+"""python -m extensions (combine LIBRARIES FLAGS OUTPUT | finish [TRAINED MEMORY] LINKED OUTPUT)
 
 combine  Rewrites each relocatable object in LIBRARIES/modules into the folder OUTPUT, and writes
          table.c there, by which `dlopen` finds them, and objects.txt, which tells the linker of
          them and of the archives in LIBRARIES/blas. FLAGS is the source of the floating-point
          flags, compiled.
-finish   Optimises LINKED by the training of another module, whose memory afterwards was MEMORY, and
-         makes numpy's arithmetic set the floating-point flags.
+finish   Makes numpy's arithmetic set the floating-point flags. With TRAINED, it also optimises
+         LINKED by the training of that other module, whose memory afterwards was MEMORY.
 """
 
 import shutil
@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from pgo import hints
-from pgo.counters import read_profiles
+from pgo.counters import Profile, read_profiles
 from pgo.module import Module
 from pgo.optimiser import optimise_functions
 from pgo.transfer import transfer_profiles
@@ -50,8 +50,7 @@ def combine(libraries: Path, flags: Path, output: Path) -> None:
     (output / "objects.txt").write_text("".join(f'"{word}"\n' for word in words))
 
 
-def finish(module: Module, trained: Module, memory: bytes) -> bytes:
-    profiles = transfer_profiles(read_profiles(trained, memory), trained, module)
+def finish(module: Module, profiles: dict[int, Profile]) -> bytes:
     bodies, hinted = optimise_functions(module, profiles)
     for index, body, marks in float_flags.instrument(module):
         bodies[index], hinted[index] = body, marks
@@ -64,7 +63,10 @@ def main() -> None:
             combine(Path(libraries), Path(flags), Path(output))
         case "finish", trained, memory, linked, output:
             module, other = Module(Path(linked).read_bytes()), Module(Path(trained).read_bytes())
-            Path(output).write_bytes(finish(module, other, Path(memory).read_bytes()))
+            counts = read_profiles(other, Path(memory).read_bytes())
+            Path(output).write_bytes(finish(module, transfer_profiles(counts, other, module)))
+        case "finish", linked, output:
+            Path(output).write_bytes(finish(Module(Path(linked).read_bytes()), {}))
         case _:
             sys.exit(__doc__)
 

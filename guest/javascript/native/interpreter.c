@@ -1,6 +1,7 @@
 // The guest's side of guest/wasi/runtime.h. A plain cell with a plain value never leaves C, which
 // keeps the pages that it dirties few; all else goes to the hooks in src/main.ts.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -23,6 +24,12 @@ static JSContext* context;
 static JSValue cell_sources;
 static JSValue rejections;
 static uint32_t cell_count;
+/// The first cell's source and its code, if `interpreter_prepare` has compiled that.
+static struct {
+  char* text;
+  size_t size;
+  JSValue code;
+} prepared;
 static bool typescript;
 /// Whether the TypeScript has settings that the next `configure` must replace.
 static bool configured;
@@ -193,6 +200,31 @@ static JSValue compile_plain(JSValueConst source, const char* name) {
   return code;
 }
 
+void interpreter_prepare(cloche_reader request) {
+  JSValue source = read_field(request, "code");
+  JSValue code = JS_IsException(source) ? source : compile_plain(source, "<cell-1>");
+  JS_FreeValue(context, source);
+  const cloche_span text = cloche_get(request, "code").span;
+  prepared.text = JS_IsException(code) ? NULL : malloc(text.size);
+  if (!prepared.text) {
+    ignore(code);
+    return;
+  }
+  memcpy(prepared.text, text.data, text.size);
+  prepared.size = text.size;
+  prepared.code = code;
+}
+
+static JSValue compile_cell(cloche_span text, JSValueConst source, const char* name) {
+  if (prepared.text && cell_count == 1 && text.size == prepared.size &&
+      memcmp(text.data, prepared.text, text.size) == 0) {
+    free(prepared.text);
+    prepared.text = NULL;
+    return prepared.code;
+  }
+  return compile_plain(source, name);
+}
+
 static JSValue run_cell(cloche_reader request) {
   char name[32];
   (void)snprintf(name, sizeof(name), "<cell-%u>", cell_count + 1);
@@ -201,7 +233,8 @@ static JSValue run_cell(cloche_reader request) {
     return source;
   }
   JS_SetPropertyUint32(context, cell_sources, cell_count++ % CELLS_KEPT, source);
-  JSValue code = typescript ? JS_EXCEPTION : compile_plain(source, name);
+  JSValue code =
+      typescript ? JS_EXCEPTION : compile_cell(cloche_get(request, "code").span, source, name);
   if (!JS_IsException(code)) {
     return JS_EvalFunction(context, code);
   }

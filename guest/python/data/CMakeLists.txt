@@ -6,7 +6,9 @@ set(extensions ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/tools
                ${Python_EXECUTABLE} -B -m extensions)
 file(GLOB tools CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/extensions/*.py
      ${PROJECT_SOURCE_DIR}/tools/pgo/*.py)
-set(training ${plain_build}/python-linked.wasm ${plain_build}/python-counting.memory)
+if(CLOCHE_PGO)
+  set(training ${plain_build}/python-linked.wasm ${plain_build}/python-counting.memory)
+endif()
 
 cloche_wasm_objects(guest-data-flags SOURCES float_flags.c)
 get_property(flags TARGET guest-data-flags PROPERTY OBJECTS)

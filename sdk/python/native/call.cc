@@ -41,7 +41,12 @@ void Call::set_inputs(nb::handle inputs) {
 }
 
 nb::object Call::perform(const std::function<Expected<Result>(const RunOptions&)>& body) {
-  Expected<Result> result = without_gil([&] { return body(options_); });
+  Expected<Result> result = without_gil([&] {
+    Expected<Result> ended = body(options_);
+    // Large inputs make room for the result's objects.
+    options_.inputs.clear();
+    return ended;
+  });
   if (exception_.is_valid()) {
     raise(exception_);
   }

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "base/large_buffers.h"
 #include "base/text.h"
 #include "values.h"
 #include "wire/protocol.h"
@@ -10,7 +11,8 @@ namespace {
 Value convert(nb::handle object, int depth);
 
 std::string bytes_of(nb::handle bytes) {
-  return {PyBytes_AsString(bytes.ptr()), static_cast<std::size_t>(PyBytes_Size(bytes.ptr()))};
+  return copy_large(
+      {PyBytes_AsString(bytes.ptr()), static_cast<std::size_t>(PyBytes_Size(bytes.ptr()))});
 }
 
 Value convert_integer(nb::handle object) {
@@ -84,7 +86,8 @@ Value convert(nb::handle object, int depth) {
     Py_buffer view{};
     if (PyObject_GetBuffer(raw, &view, PyBUF_SIMPLE) == 0) {
       const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> held(&view, PyBuffer_Release);
-      return Value::Bytes{{static_cast<const char*>(view.buf), static_cast<std::size_t>(view.len)}};
+      return Value::Bytes{
+          copy_large({static_cast<const char*>(view.buf), static_cast<std::size_t>(view.len)})};
     }
     PyErr_Clear();
   }
@@ -105,7 +108,7 @@ std::string text_from_python(nb::handle text) {
   }
   Py_ssize_t size = 0;
   if (const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size)) {
-    return {data, static_cast<std::size_t>(size)};
+    return copy_large({data, static_cast<std::size_t>(size)});
   }
   PyErr_Clear();
   return bytes_of(checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogatepass")));

@@ -152,6 +152,10 @@ void Worker::send(std::uint32_t type, std::uint32_t id, std::uint32_t address,
   if (type >= CLOCHE_FRAME_FIRST_TIER_TYPE) {
     link::die("the guest sent a frame that only its worker may send");
   }
+  if (preparing_) {
+    preparing_->is_spoilt = true;
+    return;
+  }
   // The host has seen these frames before.
   const bool replayed = journal_.replaying();
   // A journal ends at one of these two, so that no replay repeats what the host has acted on.
@@ -211,6 +215,16 @@ cloche_wait_outcome Worker::wait_for_host(std::int64_t timeout_ns) {
 }
 
 std::uint32_t Worker::wait(std::int64_t timeout_ns, std::uint32_t header_address) {
+  if (preparing_) {
+    if (!std::exchange(just_entered_, false)) {
+      preparing_->is_spoilt = true;
+      return CLOCHE_WAIT_TIMEOUT;
+    }
+    const cloche_frame_header header{static_cast<std::uint32_t>(preparing_->payload.size()),
+                                     CLOCHE_FRAME_PREPARE, 0};
+    bytes_of(header).copy(memory_.writable(header_address, sizeof header).data(), sizeof header);
+    return CLOCHE_WAIT_FRAME;
+  }
   relieve_journal();
   if (announced_) {
     link::die("the guest left a frame half taken");
@@ -230,6 +244,11 @@ std::uint32_t Worker::wait(std::int64_t timeout_ns, std::uint32_t header_address
 }
 
 void Worker::receive(std::uint32_t address, std::uint32_t capacity) {
+  if (preparing_) {
+    const std::string_view part = preparing_->payload.substr(0, capacity);
+    part.copy(memory_.writable(address, part.size()).data(), part.size());
+    return;
+  }
   if (!announced_) {
     link::die("the guest took a frame that was not there");
   }

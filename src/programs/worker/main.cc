@@ -5,10 +5,12 @@
 #include <malloc.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/large_buffers.h"
 #include "confine/worker_wall.h"
 #include "programs/worker/interrupts.h"
 #include "programs/worker/link.h"
@@ -21,6 +23,9 @@ namespace {
 constexpr std::size_t kHostStack = 1 << 20;
 /// Writable mappings beside the guest's memory, few of whose pages are ever touched.
 constexpr std::uint64_t kUncountedMappings = 84 << 20;
+
+/// Each reset frees and makes an instance, which should not go to the kernel and back.
+constexpr int kKeptHeap = 2 << 20;
 
 char** program_arguments = nullptr;
 const Mapping* own_stack = nullptr;
@@ -45,6 +50,24 @@ void handle_faults(void (*handler)(int, siginfo_t*, void*), struct sigaction* pr
   ::sigaction(SIGSEGV, &action, previous);
 }
 
+void keep_heap(int bytes) {
+  ::mallopt(M_MMAP_THRESHOLD, bytes);
+  ::mallopt(M_TRIM_THRESHOLD, bytes);
+}
+
+/// Wasmtime unpacks tables of all of a module's functions, which are megabytes for a guest with
+/// libraries. In huge pages they take a few faults in place of a thousand.
+void put_heap_in_huge_pages() {
+  constexpr int kRoom = 8 << 20;
+  keep_heap(2 * kRoom);
+  void* room = std::malloc(kRoom);
+  const std::size_t before_first = prefer_huge_pages({static_cast<char*>(room), kRoom});
+  // A block shrinks in place. What stays of it keeps all later ones out of the small pages.
+  static void* volatile filler = nullptr;
+  filler = std::realloc(room, std::max<std::size_t>(before_first, 1));
+  static_cast<void>(filler);
+}
+
 [[noreturn]] void run() {
   const bool metered = std::string_view(program_arguments[3]) == "metered";
   const std::uint64_t limit = std::strtoull(program_arguments[4], nullptr, 10);
@@ -64,7 +87,12 @@ void handle_faults(void (*handler)(int, siginfo_t*, void*), struct sigaction* pr
 
   // A fault goes to the tracking of pages, then to Wasmtime, and last to the handler before it.
   handle_faults(on_fatal_fault, nullptr);
+  // Workers that last would each hold the unused rest of a huge page.
+  if (reuse == Reuse::kNothing) {
+    put_heap_in_huge_pages();
+  }
   Worker worker(*memory, program_arguments[2], metered, reuse, *own_stack);
+  keep_heap(kKeptHeap);
   handle_faults(on_fault, &wasmtime_action);
   if (std::string_view(program_arguments[3]) == "repeatable") {
     worker.make_repeatable();
@@ -86,10 +114,7 @@ int main(int count, char** arguments) {
     std::fputs("cloche-worker is started by Cloche; run `cloche` instead.\n", stderr);
     return 2;
   }
-  // Each reset frees and makes an instance, which should not go to the kernel and back.
-  constexpr int kKeptHeap = 2 << 20;
-  ::mallopt(M_MMAP_THRESHOLD, kKeptHeap);
-  ::mallopt(M_TRIM_THRESHOLD, kKeptHeap);
+  keep_heap(kKeptHeap);
 
   // Guests need more stack than `ulimit -s` may allow, so the worker moves to one of its own.
   const Mapping stack = map_stack(CLOCHE_NATIVE_STACK_BYTES + kHostStack);

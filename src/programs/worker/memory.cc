@@ -31,6 +31,9 @@ void diff_page(std::uint64_t address, const char* now, const char* before,
   constexpr std::size_t kBlock = 64;
   const auto same = [&](std::size_t at) { return std::memcmp(now + at, before + at, kBlock) == 0; };
   static_assert(kPage <= kLongestPatch);
+  if (std::memcmp(now, before, kPage) == 0) {
+    return;
+  }
   for (std::size_t at = 0; at < kPage; at += kBlock) {
     const std::size_t start = at;
     while (at < kPage && !same(at)) {

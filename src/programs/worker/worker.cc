@@ -71,6 +71,8 @@ void Worker::serve() {
     } else if (header->type == CLOCHE_FRAME_REPLY) {
       // Its call is over. Between calls the guest must not run, for the host no longer watches it.
       link::take_payload({});
+    } else if (header->type == CLOCHE_FRAME_PREPARE) {
+      prepare(*header);
     } else {
       serve_guest(*header);
     }
@@ -84,6 +86,7 @@ void Worker::serve_guest(const cloche_frame_header& header) {
     start_budget();
   }
   just_entered_ = true;
+  is_at_image_ = false;
   main_->call("cloche_serve");
   interrupts::disarm();
   if (announced_) {
@@ -100,7 +103,6 @@ void Worker::serve_control(const cloche_frame_header& header) {
     return;
   }
   const std::string payload = take_bytes(header);
-  ByteReader reader(payload);
   switch (header.type) {
     case kReset:
       reset();
@@ -109,13 +111,10 @@ void Worker::serve_control(const cloche_frame_header& header) {
       checkpoint();
       break;
     case kLoad:
-      load(reader.read<MachineState>().value_or(MachineState{}));
+      load(ByteReader(payload).read<MachineState>().value_or(MachineState{}));
       break;
     case kPatches:
-      while (const auto patch = read_patch(reader)) {
-        std::ranges::copy(patch->bytes,
-                          memory_.writable(patch->address, patch->bytes.size()).begin());
-      }
+      apply(payload);
       break;
     case kReplay:
       journal_.add_replay(payload);
@@ -128,6 +127,53 @@ void Worker::serve_control(const cloche_frame_header& header) {
       break;
     default:
       link::die("the host sent a frame that the worker does not know");
+  }
+}
+
+void Worker::prepare(const cloche_frame_header& header) {
+  std::string payload = take_bytes(header);
+  const std::string* patches = prepared_.find(payload);
+  if (!is_at_image_) {
+    reset();
+  }
+  if (patches != nullptr) {
+    apply(*patches);
+    return;
+  }
+  budget_.backstop_ns = std::int64_t{header.id} * 1'000'000;
+  start_backstop();
+  std::string made = serve_preparation(payload);
+  prepared_.add(std::move(payload), std::move(made));
+}
+
+std::string Worker::serve_preparation(std::string_view payload) {
+  preparing_ = {payload};
+  just_entered_ = true;
+  is_at_image_ = false;
+  main_->call("cloche_serve");
+  // The journal has each clock, piece of entropy, growth and thread that the guest has asked for.
+  bool is_usable = !preparing_->is_spoilt && journal_.unsent().empty() &&
+                   main_->stack_pointer() == first_stack_pointer_;
+  preparing_.reset();
+  std::string patches;
+  memory_.for_each_change([&](const Patch& patch) {
+    is_usable = is_usable && patches.size() < PreparedStates::kLargest;
+    if (is_usable) {
+      append_patch(patches, patch);
+    }
+  });
+  if (!is_usable) {
+    reset();
+    return {};
+  }
+  return patches;
+}
+
+void Worker::apply(std::string_view patches) {
+  is_at_image_ = false;
+  for (ByteReader reader(patches); const auto patch = read_patch(reader);) {
+    const std::span<char> to = memory_.writable(patch->address, patch->bytes.size());
+    patch->bytes.copy(to.data(), to.size());
   }
 }
 
@@ -176,6 +222,7 @@ void Worker::reset() {
     first_stack_pointer_ = reuse_ == Reuse::kInstance ? main_->stack_pointer() : 0;
   }
   running_ = main_.get();
+  is_at_image_ = true;
   journal_.restart();
   // The host sends the first frames of a session before it says whether it wants a journal.
   journal_.set_recording(true);
@@ -191,6 +238,7 @@ void Worker::load(const MachineState& state) {
   if (!memory_.fits(state.memory_size, 0)) {
     link::die("the session holds more memory than the limit allows", Ending::kOutOfMemory);
   }
+  is_at_image_ = false;
   memory_.grow(state.memory_size);
   main_->see_memory(state.memory_size);
   monotonic_.restart(state.monotonic_ns);

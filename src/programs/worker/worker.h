@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "base/spin.h"
 #include "programs/worker/allocators.h"
@@ -11,6 +13,7 @@
 #include "programs/worker/instance.h"
 #include "programs/worker/journal.h"
 #include "programs/worker/memory.h"
+#include "programs/worker/prepared.h"
 #include "programs/worker/repeatable_inputs.h"
 #include "tiers/wasm/control.h"
 
@@ -46,6 +49,11 @@ class Worker {
 
   void serve_guest(const cloche_frame_header& header);
   void serve_control(const cloche_frame_header& header);
+  void prepare(const cloche_frame_header& header);
+  /// Has the guest, which is at its image, take the frame. Returns its patches, or resets it and
+  /// returns none.
+  std::string serve_preparation(std::string_view payload);
+  void apply(std::string_view patches);
   void take_budget(const cloche_frame_header& header);
   /// Starts the fuel, the backstop and the interrupts of a call.
   void start_budget();
@@ -76,6 +84,17 @@ class Worker {
   SteadyClock monotonic_{CLOCK_MONOTONIC};
   /// While the backstop's timer is set, the process's own CPU clock moves only in ticks.
   SteadyClock cpu_{CLOCK_THREAD_CPUTIME_ID};
+
+  /// The frame that the guest takes, from here and not from the channel, while it prepares.
+  struct Preparation {
+    std::string_view payload;
+    /// The guest has tried to say or to learn something else.
+    bool is_spoilt = false;
+  };
+  std::optional<Preparation> preparing_;
+  PreparedStates prepared_;
+  /// Nothing has reached the guest since the last reset.
+  bool is_at_image_ = false;
 
   Budget budget_{};
   std::uint32_t serial_ = 0;

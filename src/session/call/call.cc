@@ -16,6 +16,7 @@ using std::chrono::milliseconds;
 
 constexpr auto kPollInterval = milliseconds(20);
 constexpr auto kInterruptInterval = milliseconds(5);
+constexpr auto kUsualOversleep = std::chrono::microseconds(120);
 
 double in_milliseconds(Duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
@@ -161,9 +162,11 @@ Clock::time_point Call::next_check() const {
 
 void Call::sleep() {
   FrameLink& channel = sandbox_.channel();
+  // A sleeper wakes late, so the last moments before the deadline are spent awake.
+  const Clock::time_point until = std::min(next_check(), deadline_ - kUsualOversleep);
   parts_.inbox->sleep([&](int fd) {
-    const bool woken = takes_frames() ? channel.wait(next_check(), fd)
-                                      : channel.wait_without_receiving(next_check(), fd);
+    const bool woken =
+        takes_frames() ? channel.wait(until, fd) : channel.wait_without_receiving(until, fd);
     if (channel.was_signalled() && !end_.stop) {
       next_poll_ = Clock::time_point::min();
     }

@@ -42,7 +42,7 @@ Expected<void> Call::dispatch(Frame frame) {
     return sandbox_.take_tier_frame(frame);
   }
   if (frame.type == CLOCHE_FRAME_RESULT && frame.id == parts_.run.id && !end_.answer) {
-    end_.answer = CLOCHE_TAKE(room_.decode_result(frame.payload, room()));
+    end_.answer = CLOCHE_TAKE(room_.decode_result(std::move(frame.payload), room()));
     open_.cancel_all();
     return {};
   }

@@ -30,7 +30,7 @@ class CallRoom {
 
   /// The payload of a `result` frame. If that is over `room`, its value becomes `opaque`. An error
   /// if it is malformed, or too large even without its value.
-  Expected<Value> decode_result(std::string_view payload, std::uint64_t room) const;
+  Expected<Value> decode_result(std::string payload, std::uint64_t room) const;
 
   /// Why something of this `footprint` is refused.
   static std::string describe_excess(std::uint64_t footprint, std::uint64_t room);

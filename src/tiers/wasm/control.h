@@ -87,6 +87,10 @@ struct Progress {
   std::uint64_t memory_refused;
 };
 
+/// A CLOCHE_FRAME_PREPARE first takes the worker back to its image. Its id is a backstop, as in a
+/// `Budget` but in milliseconds. A worker remembers the effect of this many.
+constexpr std::size_t kMostPreparedCells = 16;
+
 /// How much of a kPatches, kReplay or kProgress stream goes in one frame, roughly.
 constexpr std::size_t kControlChunk = 48 << 10;
 

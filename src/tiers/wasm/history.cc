@@ -1,5 +1,8 @@
 #include "tiers/wasm/history.h"
 
+#include <algorithm>
+
+#include "base/large_buffers.h"
 #include "wire/frame.h"
 
 namespace cloche::wasm {
@@ -14,9 +17,15 @@ void History::add_events(std::string_view more) {
 void History::add_frame(std::uint32_t type, std::uint32_t id, std::string_view payload) {
   complete =
       complete && frames.size() + sizeof(cloche_frame_header) + payload.size() <= kMostFrameBytes;
-  if (complete) {
-    append_frame(frames, type, id, payload);
+  if (!complete) {
+    return;
   }
+  // Room that is never written to costs nothing, but each growth would copy the journal again.
+  if (const std::size_t size = frames.size() + sizeof(cloche_frame_header) + payload.size();
+      payload.size() >= kLargeBuffer && size > frames.capacity()) {
+    reserve_large(frames, std::min(4 * size, kMostFrameBytes));
+  }
+  append_frame(frames, type, id, payload);
 }
 
 void History::rewind(const Mark& to) {

@@ -19,7 +19,7 @@ constexpr auto kSpareDelay = std::chrono::milliseconds(5);
 
 Expected<std::unique_ptr<WorkerProcess>> start_worker(const WorkerSpec& spec) {
   auto worker = CLOCHE_TAKE(WorkerProcess::start(CLOCHE_TAKE(runtime_file("cloche-worker")), spec));
-  worker->channel().queue(CLOCHE_FRAME_RESEED, 0, {});
+  worker->queue_first_reseed();
   worker->channel().flush();
   return worker;
 }
@@ -100,12 +100,14 @@ Expected<std::unique_ptr<WorkerProcess>> take_worker(const WorkerSpec& spec) {
   return start_worker(spec);
 }
 
-void return_worker(std::unique_ptr<WorkerProcess> worker) {
+void return_worker(std::unique_ptr<WorkerProcess> worker, bool seeded) {
   if (worker->spec().reuse == Reuse::kNothing) {
     return;
   }
-  worker->channel().queue(kReset, 0, {});
-  worker->channel().queue(CLOCHE_FRAME_RESEED, 0, {});
+  worker->queue_reset();
+  if (seeded) {
+    worker->queue_first_reseed();
+  }
   if (worker->channel().flush()) {
     per_process<Pool>().put(std::move(worker));
   }

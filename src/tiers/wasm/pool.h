@@ -8,11 +8,12 @@
 
 namespace cloche::wasm {
 
-/// A worker that holds its image and has been sent one `reseed`, and nothing else.
+/// A worker that holds its image and has been sent nothing but, perhaps, its first reseed.
 Expected<std::unique_ptr<WorkerProcess>> take_worker(const WorkerSpec& spec);
 
-/// Takes back a worker that is between calls. It resets itself while the caller goes on.
-void return_worker(std::unique_ptr<WorkerProcess> worker);
+/// Takes back a worker that is between calls. It resets itself while the caller goes on, and if
+/// it is to be `seeded`, does that too.
+void return_worker(std::unique_ptr<WorkerProcess> worker, bool seeded);
 
 void end_idle_workers();
 

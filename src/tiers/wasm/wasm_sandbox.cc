@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "tiers/wasm/patch.h"
 #include "tiers/wasm/pool.h"
+#include "tiers/wasm/repeated_cells.h"
 
 namespace cloche::wasm {
 namespace {
@@ -47,7 +48,8 @@ WasmSandbox::WasmSandbox(std::unique_ptr<WorkerProcess> worker, History* history
 
 WasmSandbox::~WasmSandbox() {
   if (settled_) {
-    return_worker(std::move(worker_));
+    // A cell that has come twice is likely to come again, and that would undo a reseed.
+    return_worker(std::move(worker_), /*seeded=*/!was_prepared_);
   }
 }
 
@@ -60,6 +62,8 @@ Expected<std::unique_ptr<WasmSandbox>> WasmSandbox::start(
     if (history == nullptr) {
       return sandbox;
     }
+    // The journal starts with this one, unless a replay takes the guest back to its image.
+    sandbox->worker_->queue_first_reseed();
     history->guest_id = spec.guest_id;
     if (!history->checkpoint && history->frames.size() <= sizeof(cloche_frame_header)) {
       history->restart(nullptr);
@@ -113,11 +117,32 @@ Expected<void> WasmSandbox::replay(const std::optional<Unfinished>& unfinished, 
   return fail("its journal does not match what the guest does");
 }
 
-void WasmSandbox::send(std::uint32_t type, std::uint32_t id, std::string_view payload) {
+void WasmSandbox::prepare_if_repeated(const Value& run, const CallBudget& budget) {
+  // Fuel must count the compiler each time, and only our own guests know the frame.
+  if (metered() || worker_->spec().reuse != Reuse::kInstance) {
+    return;
+  }
+  if (const auto request = preparation_for(run)) {
+    worker_->queue_preparation(*request, budget.backstop);
+    was_prepared_ = true;
+  }
+}
+
+void WasmSandbox::note_frame(std::uint32_t type, std::uint32_t id, std::string_view payload) {
+  worker_->queue_first_reseed();
   if (history_ != nullptr) {
     history_->add_frame(type, id, payload);
   }
+}
+
+void WasmSandbox::send(std::uint32_t type, std::uint32_t id, std::string_view payload) {
+  note_frame(type, id, payload);
   channel().queue(type, id, payload);
+}
+
+void WasmSandbox::send_owned(std::uint32_t type, std::uint32_t id, std::string payload) {
+  note_frame(type, id, payload);
+  channel().queue_owned(type, id, std::move(payload));
 }
 
 void WasmSandbox::begin_call(std::uint32_t id, const CallBudget& budget) {
@@ -183,7 +208,7 @@ Duration WasmSandbox::checkpoint_cost() const {
 }
 
 Expected<void> WasmSandbox::checkpoint() {
-  auto taken = worker_->checkpoint();
+  auto taken = worker_->checkpoint(progress_.private_bytes);
   if (!taken) {
     kill();
     return taken.error();

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "cloche/value.h"
 #include "tiers/sandbox.h"
 #include "tiers/wasm/history.h"
 #include "tiers/wasm/worker_process.h"
@@ -27,6 +28,7 @@ class WasmSandbox final : public Sandbox {
 
   Channel& channel() override { return worker_->channel(); }
   void send(std::uint32_t type, std::uint32_t id, std::string_view payload) override;
+  void send_owned(std::uint32_t type, std::uint32_t id, std::string payload) override;
   void begin_call(std::uint32_t id, const CallBudget& budget) override;
   bool settled() const override { return settled_; }
   Expected<void> take_tier_frame(Frame& frame) override;
@@ -36,6 +38,10 @@ class WasmSandbox final : public Sandbox {
   Death kill() override;
   Duration cpu_time() override { return worker_->cpu_time(); }
   void fill_usage(Usage& usage) override;
+
+  /// Comes before all frames, and only without a history. If this process has lately run the cell
+  /// of this `run` frame, the guest starts with that compiled.
+  void prepare_if_repeated(const Value& run, const CallBudget& budget);
 
   bool metered() const { return worker_->spec().metered; }
   /// Between calls, or in a pause: false if the worker has died.
@@ -49,6 +55,8 @@ class WasmSandbox final : public Sandbox {
 
  private:
   WasmSandbox(std::unique_ptr<WorkerProcess> worker, History* history);
+  /// What comes before each frame for the guest.
+  void note_frame(std::uint32_t type, std::uint32_t id, std::string_view payload);
   Expected<void> replay(const std::optional<Unfinished>& unfinished, Duration patience);
 
   std::unique_ptr<WorkerProcess> worker_;
@@ -57,6 +65,7 @@ class WasmSandbox final : public Sandbox {
   std::uint32_t call_id_ = 0;
   /// No guest code is running, so the worker can be used again.
   bool settled_ = true;
+  bool was_prepared_ = false;
 };
 
 }  // namespace cloche::wasm

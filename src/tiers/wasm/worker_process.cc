@@ -2,10 +2,13 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
+#include <utility>
 #include <vector>
 
 #include "base/errors.h"
+#include "base/large_buffers.h"
 #include "tiers/wasm/image.h"
 #include "wire/bytes.h"
 
@@ -86,6 +89,24 @@ bool WorkerProcess::is_quiet() {
   return frame && !*frame;
 }
 
+void WorkerProcess::queue_reset() {
+  channel_.queue(kReset, 0, {});
+  is_seeded_ = false;
+}
+
+void WorkerProcess::queue_preparation(std::string_view request, Duration backstop) {
+  const std::int64_t milliseconds = std::chrono::ceil<std::chrono::milliseconds>(backstop).count();
+  channel_.queue(CLOCHE_FRAME_PREPARE, std::clamp<std::int64_t>(milliseconds, 1, UINT32_MAX),
+                 request);
+  is_seeded_ = false;
+}
+
+void WorkerProcess::queue_first_reseed() {
+  if (!std::exchange(is_seeded_, true)) {
+    channel_.queue(CLOCHE_FRAME_RESEED, 0, {});
+  }
+}
+
 void WorkerProcess::queue_budget(const Budget& budget, bool same_call) {
   channel_.queue(kBudget, same_call ? serial_ : ++serial_, bytes_of(budget));
 }
@@ -106,24 +127,32 @@ std::optional<bool> WorkerProcess::is_asleep() const {
                 : std::nullopt;
 }
 
-Expected<Checkpoint> WorkerProcess::checkpoint() {
+Expected<Checkpoint> WorkerProcess::checkpoint(std::uint64_t private_bytes) {
   const Clock::time_point deadline = Clock::now() + kCheckpointTime;
   // The patches' own headers add at most an eighth.
   const std::uint64_t most_bytes = (spec_.memory_limit + kLargestImage) / 8 * 9;
   queue_budget({.record = 1}, /*same_call=*/true);
   channel_.queue(kCheckpoint, 0, {});
   Checkpoint taken;
+  const std::size_t room = std::min(most_bytes, private_bytes + (private_bytes / 8));
   for (;;) {
     const Frame frame = CLOCHE_TAKE(receive(deadline));
     if (const auto progress = ByteReader(frame.payload).read<Progress>();
         frame.type == kIdle && progress) {
       taken.state = progress->state;
-      taken.patches.shrink_to_fit();
+      // Large room that was never written to takes no memory, and is not worth a copy.
+      if (const std::size_t size = taken.patches.size();
+          size < 4 * kLargeBuffer || size < room / 2) {
+        taken.patches.shrink_to_fit();
+      }
       return taken;
     }
     if (frame.type != kPatches || frame.payload.empty() ||
         taken.patches.size() + frame.payload.size() > most_bytes) {
       return fail("the worker sent a bad checkpoint");
+    }
+    if (taken.patches.size() >= kLargeBuffer / 4 && taken.patches.capacity() < room) {
+      reserve_large(taken.patches, room);
     }
     taken.patches += frame.payload;
   }

@@ -56,6 +56,13 @@ class WorkerProcess {
   /// Between calls: false if the worker has died or has spoken out of turn.
   bool is_quiet();
 
+  /// Queues what takes the guest back to its image, where it has yet to be seeded.
+  void queue_reset();
+  /// Queues a CLOCHE_FRAME_PREPARE, which does that too.
+  void queue_preparation(std::string_view request, Duration backstop);
+  /// Queues a reseed, unless there has been one since the guest was at its image.
+  void queue_first_reseed();
+
   /// Queues a budget under a new serial, or under the present one if the same call goes on.
   void queue_budget(const Budget& budget, bool same_call);
   /// Signals the call that has the present serial.
@@ -63,7 +70,8 @@ class WorkerProcess {
   void set_frozen(bool frozen);
   /// Whether it is blocked in a system call. Nothing if /proc does not say.
   std::optional<bool> is_asleep() const;
-  Expected<Checkpoint> checkpoint();
+  /// `private_bytes` is the worker's last word on how much may differ from its image.
+  Expected<Checkpoint> checkpoint(std::uint64_t private_bytes = 0);
   Duration cpu_time();
 
   /// Takes a kDied frame.
@@ -81,6 +89,7 @@ class WorkerProcess {
   clockid_t cpu_clock_ = 0;
   Duration cpu_time_{};
   std::uint32_t serial_ = 0;
+  bool is_seeded_ = false;
   std::optional<Death> death_;
 };
 

@@ -6,6 +6,7 @@ from .displays import display_rich
 from .errors import report
 from .image import boot
 from .loop import await_cell
+from .patterns import compile_patterns
 from .plotting import show_open_figures
 from .script import begin_script, end_script
 from .settings import configure
@@ -18,6 +19,7 @@ __all__ = [
     "begin_script",
     "boot",
     "check_awaited",
+    "compile_patterns",
     "complete",
     "configure",
     "display_rich",

@@ -100,6 +100,18 @@ def in_turns(runners: list[Runner], batch: Batch, seconds: float = BATCH_SECONDS
     return outcomes
 
 
+def times_in_turns(runners: list[Runner], batch: Batch) -> dict[str, float]:
+    """The same, where each must succeed."""
+    outcomes = in_turns(runners, batch)
+    if failed := {name: why for name, why in outcomes.items() if not isinstance(why, float)}:
+        raise FailedError(str(failed))
+    return {name: each for name, each in outcomes.items() if isinstance(each, float)}
+
+
+def means(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {name: statistics.geometric_mean(row[name] for row in rows) for name in rows[0]}
+
+
 def work_of(runner: Runner) -> Work:
     return WORK[runner.contender.language]
 

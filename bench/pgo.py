@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from . import pyperformance
 from .contenders import Runner, start
 from .figures import Figure, duration
 from .host import ROOT
-from .measures import WORKLOADS, Batch, computing, in_turns, run_new_script
+from .measures import WORKLOADS, computing, means, run_new_script, times_in_turns
 
 BUILD = ROOT / "build"
 RUNTIME = BUILD / "libexec" / "cloche"
@@ -36,11 +35,6 @@ def gain(name: str, times: dict[str, float]) -> Figure:
     return Figure(name, f"{duration(ours)} ({ours / plain:.2f}x the {duration(plain)} without it)")
 
 
-def mean_times(runners: list[Runner], batches: list[Batch]) -> dict[str, float]:
-    rows = [in_turns(runners, batch) for batch in batches]
-    return {side: statistics.geometric_mean(float(row[side] or 0) for row in rows) for side in SIDES}
-
-
 def measure() -> Iterator[Figure]:
     targets = [f"guest-{guest}-rebuilt" for guest in GUESTS.values()]
     subprocess.run(
@@ -50,10 +44,10 @@ def measure() -> Iterator[Figure]:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for name, language in zip(GUESTS, ("Python", "JavaScript"), strict=True):
             pair = [stack.enter_context(runner_of(name, side, scratch)) for side in SIDES]
-            compute = [computing(workload.name) for workload in WORKLOADS]
-            yield gain(f"{language}, compute", mean_times(pair, compute))
-            yield gain(f"{language}, a new 20-line script", mean_times(pair, [run_new_script]))
+            compute = [times_in_turns(pair, computing(each.name)) for each in WORKLOADS]
+            yield gain(f"{language}, compute", means(compute))
+            yield gain(f"{language}, a new 20-line script", times_in_turns(pair, run_new_script))
             if language == "Python":
                 native = stack.enter_context(start(pyperformance.NATIVE))
                 rows = [times for _, times in pyperformance.time_all([*pair, native])]
-                yield gain("Python, pyperformance", pyperformance.means(rows))
+                yield gain("Python, pyperformance", means(rows))

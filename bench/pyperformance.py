@@ -4,14 +4,13 @@ No guest is trained on these, and no patch aims at one.
 """
 
 import contextlib
-import statistics
 import zipfile
 from collections.abc import Iterator
 
 from .contenders import Runner, start
 from .figures import Figure, duration, relative
 from .install import pinned_wheel
-from .measures import in_turns
+from .measures import means, times_in_turns
 
 NATIVE, PEERS = "native CPython", ("Pyodide", "pyeryx")
 #: Ours takes at most this many times as long as native CPython.
@@ -61,12 +60,9 @@ def time_benchmark(runners: list[Runner], source: str, call: str) -> dict[str, f
     call = f"({call.removeprefix('_ = ')}, 0)[1]" if call.startswith("_ = ") else call
     code = f"eval({call!r}, vars(__import__('sys').modules['benchmark']))"
     right = next(each for each in runners if each.contender.name == NATIVE).ask("value", code=code)
-    outcomes = in_turns(
+    return times_in_turns(
         runners, lambda runner, count: runner.ask("cell", count=count, code=code, right=right)
     )
-    if failed := {name: why for name, why in outcomes.items() if not isinstance(why, float)}:
-        raise RuntimeError(f"{call}: {failed}")
-    return {name: each for name, each in outcomes.items() if isinstance(each, float)}
 
 
 def time_all(runners: list[Runner]) -> Iterator[tuple[str, dict[str, float]]]:
@@ -75,10 +71,6 @@ def time_all(runners: list[Runner]) -> Iterator[tuple[str, dict[str, float]]]:
         for name, (program, call) in BENCHMARKS.items():
             path = f"pyperformance/data-files/benchmarks/bm_{program}/run_benchmark.py"
             yield name, time_benchmark(runners, wheel.read(path).decode(), call)
-
-
-def means(rows: list[dict[str, float]]) -> dict[str, float]:
-    return {name: statistics.geometric_mean(row[name] for row in rows) for name in rows[0]}
 
 
 def measure() -> Iterator[Figure]:

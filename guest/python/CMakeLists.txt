@@ -31,7 +31,8 @@ set(wrapped
   _Py_HandlePending _PyEval_MakePendingCalls Py_MakePendingCalls PyErr_CheckSignals
   _PyAST_Compile _PyThreadState_Bind _pysqlite_seterror __strftime_fmt_1
   PyErr_SetFromErrno PyErr_SetFromErrnoWithFilenameObject PyErr_SetFromErrnoWithFilenameObjects
-  PyErr_WarnExplicitObject _PyUnicode_InternMortal cloche_wait cloche_yield)
+  PyErr_WarnExplicitObject _PyErr_WarnExplicitObjectWithContext _PyUnicode_InternMortal
+  cloche_wait cloche_yield)
 list(TRANSFORM wrapped PREPEND -Wl,--wrap=)
 
 # The data guest shares this one's training, by the names of their functions.

@@ -30,11 +30,19 @@ static compiled_cell kept[KEPT_CELLS];
 static unsigned kept_count;
 static compiled_cell ahead;
 
+// The parser warns through this one, and the code generator through the next.
 int __real_PyErr_WarnExplicitObject(PyObject*, PyObject*, PyObject*, int, PyObject*, PyObject*);
 int __wrap_PyErr_WarnExplicitObject(PyObject* category, PyObject* message, PyObject* filename,
                                     int line, PyObject* module, PyObject* registry) {
   has_warned = true;
   return __real_PyErr_WarnExplicitObject(category, message, filename, line, module, registry);
+}
+
+int __real__PyErr_WarnExplicitObjectWithContext(PyObject*, PyObject*, PyObject*, int);
+int __wrap__PyErr_WarnExplicitObjectWithContext(PyObject* category, PyObject* message,
+                                                PyObject* filename, int line) {
+  has_warned = true;
+  return __real__PyErr_WarnExplicitObjectWithContext(category, message, filename, line);
 }
 
 // Each cell has a new name, and each interned text uses up a place in one large table. Once that

@@ -19,6 +19,7 @@ import fractions
 import functools
 import hashlib
 import heapq
+import inspect
 import io
 import itertools
 import json
@@ -224,6 +225,12 @@ def records() -> None:
         database.execute("select name, count(*) from rows group by 1 order by 2").fetchall()
 
 
+def sources() -> None:
+    """Much of a short program's time goes into compiling it."""
+    for module in textwrap, fractions, csv, copy:
+        compile(inspect.getsource(module), "<cell>", "exec")
+
+
 async def tasks() -> None:
     async def echo(number: int) -> int:
         await asyncio.sleep(0)
@@ -233,6 +240,6 @@ async def tasks() -> None:
 
 
 for _ in range(3):
-    for work in integers, floats, objects, containers, text, records:
+    for work in integers, floats, objects, containers, text, records, sources:
         work()
     asyncio.run(tasks())

@@ -9,6 +9,7 @@
 
 /// A frame or result up to this size stays on the stack, whose pages every call touches anyway.
 enum { SMALL_FRAME = 512 };
+enum { LARGE_FRAME = 256 << 10 };
 
 cloche_limits cloche_session_limits = {.max_message = UINT32_MAX, .max_text = UINT32_MAX};
 
@@ -139,6 +140,13 @@ static void answer_request(cloche_reader request, bool in_run, cloche_writer* an
   }
 }
 
+/// Freed memory is in every checkpoint and snapshot, unless it is zero.
+static void clear_if_large(char* frame, size_t size) {
+  if (frame && size >= LARGE_FRAME) {
+    explicit_bzero(frame, size);
+  }
+}
+
 /// Answers a `run` or a `request`. `payload` is null if it did not fit in memory.
 static void answer(const struct cloche_frame_header* header, const char* payload, bool in_run) {
   char small[SMALL_FRAME];
@@ -161,6 +169,7 @@ static void answer(const struct cloche_frame_header* header, const char* payload
     cloche_interrupt_pending = 0;
   }
   host_send(CLOCHE_FRAME_RESULT, header->id, result.data, result.size);
+  clear_if_large(result.data, result.size);
   cloche_writer_free(&result);
 }
 
@@ -183,6 +192,7 @@ static void serve_with_payload(const struct cloche_frame_header* header, bool in
     abort();
   }
   if (payload != small) {
+    clear_if_large(payload, header->length);
     free(payload);
   }
 }

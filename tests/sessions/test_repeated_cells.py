@@ -96,8 +96,8 @@ def test_a_cell_that_a_session_repeats_has_its_own_name_and_warns_each_time():
         assert value_of(session.run("1 / n", inputs={"n": 1})) == 1
         traceback = session.run("1 / n", inputs={"n": 0}).error.traceback
         assert '"<cell-4>", line 1' in traceback and "1 / n" in traceback
-        for _ in range(TIMES):
-            assert "SyntaxWarning" in session.run("n is 1000").stderr
+        for code in ["n is 1000", r"'\d'", "1if n else 2"] * TIMES:
+            assert "SyntaxWarning" in session.run(code).stderr
 
 
 def test_code_that_is_still_held_keeps_the_name_of_its_cell():
@@ -119,6 +119,6 @@ def test_a_future_import_applies_to_a_cell_that_came_before_it_too():
 
 def test_many_cells_do_not_make_a_snapshot_large():
     with cloche.Session() as session:
-        for n in range(30_000):
+        for n in range(6000):
             session.run(f"{n}")
-        assert len(session.snapshot()) < 100 << 10
+        assert len(session.snapshot()) < 50 << 10

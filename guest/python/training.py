@@ -19,7 +19,6 @@ import fractions
 import functools
 import hashlib
 import heapq
-import inspect
 import io
 import itertools
 import json
@@ -225,12 +224,6 @@ def records() -> None:
         database.execute("select name, count(*) from rows group by 1 order by 2").fetchall()
 
 
-def sources() -> None:
-    """Much of a short program's time goes into compiling it."""
-    for module in textwrap, fractions, csv, copy:
-        compile(inspect.getsource(module), "<cell>", "exec")
-
-
 async def tasks() -> None:
     async def echo(number: int) -> int:
         await asyncio.sleep(0)
@@ -240,6 +233,6 @@ async def tasks() -> None:
 
 
 for _ in range(3):
-    for work in integers, floats, objects, containers, text, records, sources:
+    for work in integers, floats, objects, containers, text, records:
         work()
     asyncio.run(tasks())

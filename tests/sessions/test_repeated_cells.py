@@ -96,6 +96,7 @@ def test_a_cell_that_a_session_repeats_has_its_own_name_and_warns_each_time():
         assert value_of(session.run("1 / n", inputs={"n": 1})) == 1
         traceback = session.run("1 / n", inputs={"n": 0}).error.traceback
         assert '"<cell-4>", line 1' in traceback and "1 / n" in traceback
+        session.run("import warnings\nwarnings.simplefilter('always')")
         for code in ["n is 1000", r"'\d'", "1if n else 2"] * TIMES:
             assert "SyntaxWarning" in session.run(code).stderr
 

@@ -11,6 +11,8 @@ namespace cloche {
 namespace {
 
 constexpr std::size_t kLongestTag = 64;
+/// For the small values that follow a large one, and for the frames that are queued before it.
+constexpr std::size_t kRoomAfterPart = 64 << 10;
 
 Error too_deep() { return fail("a value nests more than ", +CLOCHE_MAX_VALUE_DEPTH, " deep"); }
 
@@ -95,11 +97,11 @@ class Encoder {
       refuse_size();
       return;
     }
-    // One column of a table is followed by others. Room that is never written to costs nothing,
-    // but each growth would copy them all again.
+    // A second large part, such as a table's next column, is likely to be followed by more. Room
+    // that is never written to costs nothing, but each growth would copy them all again.
     if (content.size() >= kLargeBuffer && out_.size() + content.size() >= out_.capacity()) {
-      reserve_large(out_,
-                    std::min(max_message_, out_.size() + (16 * content.size())) + kLongestTag);
+      const std::size_t room = (out_.size() >= kLargeBuffer ? 16 : 1) * content.size();
+      reserve_large(out_, std::min(max_message_, out_.size() + room) + kRoomAfterPart);
     }
     head(kind, content.size());
     out_ += content;

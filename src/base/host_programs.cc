@@ -1,13 +1,12 @@
 #include "base/host_programs.h"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
 
+#include "base/awaited_process.h"
 #include "base/errors.h"
 #include "base/fd.h"
-#include "base/process.h"
 
 namespace cloche {
 namespace {
@@ -65,14 +64,15 @@ Expected<std::string> read_back(const Fd& file) {
 
 }  // namespace
 
-Expected<ProgramOutput> run_host_program(const std::vector<std::string>& arguments) {
-  const Fd input = CLOCHE_TAKE(open_file("/dev/null", O_RDONLY));
+Expected<ProgramOutput> run_host_program(const std::vector<std::string>& arguments,
+                                         std::string_view text) {
+  const Fd input = CLOCHE_TAKE(make_memory_file(text));
   const Fd output = CLOCHE_TAKE(make_memory_file());
   const Fd errors = CLOCHE_TAKE(make_memory_file());
-  Process process =
-      CLOCHE_TAKE(Process::start({.arguments = arguments,
-                                  .environment = host_environment(),
-                                  .descriptors = {input.get(), output.get(), errors.get()}}));
+  AwaitedProcess process = CLOCHE_TAKE(
+      AwaitedProcess::start({.arguments = arguments,
+                             .environment = host_environment(),
+                             .descriptors = {input.get(), output.get(), errors.get()}}));
   const int status = process.wait();
   ProgramOutput result{.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : -1};
   result.output = CLOCHE_TAKE(read_back(output));

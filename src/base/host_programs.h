@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cloche/error.h"
@@ -15,8 +16,9 @@ struct ProgramOutput {
   std::string errors;
 };
 
-/// Runs a program on PATH to its end, with this process's environment and no input.
-Expected<ProgramOutput> run_host_program(const std::vector<std::string>& arguments);
+/// Runs a program on PATH to its end, with this process's environment, and `text` as its input.
+Expected<ProgramOutput> run_host_program(const std::vector<std::string>& arguments,
+                                         std::string_view text = {});
 
 /// Runs the pip of the first `python3` on PATH that has one. It reads the user's settings, takes
 /// the guest's Python for its own when it reads requirements, and cannot start a build. `wrapper`

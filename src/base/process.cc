@@ -11,6 +11,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/awaited_process.h"
 #include "base/errors.h"
 #include "base/fd.h"
 #include "base/per_process.h"
@@ -118,6 +119,8 @@ Process& Process::operator=(Process&& other) noexcept {
 
 int Process::wait() {
   if (pid_ > 0) {
+    // If something else has reaped it, this stays, and nobody takes it for a success.
+    status_ = kLostStatus;
     while (::waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {
     }
     pid_ = -1;
@@ -158,6 +161,9 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
 }
 
 std::string describe_wait_status(int status) {
+  if (status == kLostStatus) {
+    return "ended, and the program around Cloche has reaped it or ignores SIGCHLD";
+  }
   if (!WIFSIGNALED(status)) {
     return cat("exited with status ", WEXITSTATUS(status));
   }

@@ -42,7 +42,7 @@ class Process {
   /// -1 once it has been reaped.
   pid_t pid() const { return pid_; }
   bool has_ended() const;
-  /// Waits for the end, and returns the status as `waitpid` gives it.
+  /// Waits for the end. Returns the status as `waitpid` gives it, but see base/awaited_process.h.
   int wait();
   /// SIGKILL, then `wait`.
   int kill();

@@ -3,10 +3,10 @@
 #include <array>
 #include <sstream>
 
+#include "base/awaited_process.h"
 #include "base/environment.h"
 #include "base/errors.h"
 #include "base/fd.h"
-#include "base/process.h"
 #include "http/url.h"
 
 namespace cloche::image {
@@ -52,7 +52,7 @@ Expected<int> run_build_program(const std::vector<std::string>& arguments,
                   std::move(environment),
                   {lifeline.read.get(), output, errors.write.get()}};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
-  Process process = CLOCHE_TAKE(Process::start(command));
+  AwaitedProcess process = CLOCHE_TAKE(AwaitedProcess::start(command));
   errors.write.reset();
   CLOCHE_TRY(read_lines(errors.read.get(), quote(arguments.at(0)), on_line));
   return process.wait();

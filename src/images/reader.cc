@@ -1,9 +1,9 @@
 #include "images/reader.h"
 
+#include "base/awaited_process.h"
 #include "base/errors.h"
 #include "base/fd.h"
 #include "base/paths.h"
-#include "base/process.h"
 #include "confine/reader_wall.h"
 #include "images/build_program.h"
 #include "wire/value_codec.h"
@@ -21,7 +21,7 @@ Expected<Value> run_reader(const std::vector<std::string>& job, int input, int o
   command.descriptors[STDERR_FILENO] = progress.write.get();
   command.descriptors[kReaderOutput] = output;
   command.descriptors[kReaderBase] = base;
-  Process reader = CLOCHE_TAKE(Process::start(command));
+  AwaitedProcess reader = CLOCHE_TAKE(AwaitedProcess::start(command));
   answers.write.reset();
   progress.write.reset();
 

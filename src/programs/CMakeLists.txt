@@ -52,6 +52,10 @@ add_executable(cloche-reader reader/reader.cc)
 target_link_libraries(cloche-reader PRIVATE cloche)
 cloche_install_program(cloche-reader)
 
+add_executable(cloche-wait wait/main.cc)
+cloche_link_statically(cloche-wait)
+cloche_install_program(cloche-wait)
+
 add_executable(cloche-checker checker/main.cc)
 target_link_libraries(cloche-checker PRIVATE cloche-base)
 cloche_install_program(cloche-checker)

@@ -5,6 +5,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include "base/errors.h"
@@ -110,6 +111,8 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
 
 int main(int count, char** arguments) {
   cloche::cli::fill_closed_streams();
+  // If this were inherited as ignored, Linux would discard the status of every child.
+  std::signal(SIGCHLD, SIG_DFL);
   const auto status = cloche::cli::dispatch({arguments + 1, arguments + count});
   if (!status) {
     std::fprintf(stderr, "cloche: %s\n", status.error().message.c_str());

@@ -1,8 +1,8 @@
 #include "tiers/jail/git_config.h"
 
+#include "base/awaited_process.h"
 #include "base/errors.h"
 #include "base/fd.h"
-#include "base/process.h"
 
 namespace cloche {
 
@@ -16,11 +16,11 @@ Expected<std::string> GitConfigs::list(const std::string& text) {
   Pipe output = CLOCHE_TAKE(make_pipe());
   // Not from PATH, which may name a folder that a guest has written to.
   const char* program = ::access("/usr/bin/git", X_OK) == 0 ? "/usr/bin/git" : "/usr/local/bin/git";
-  Process git = CLOCHE_TAKE(
-      Process::start({.arguments = {program, "config", "--file=-", "--no-includes", "--list", "-z"},
-                      .environment = {"GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1"},
-                      .descriptors = {input.get(), output.write.get()},
-                      .directory = "/"}));
+  AwaitedProcess git = CLOCHE_TAKE(AwaitedProcess::start(
+      {.arguments = {program, "config", "--file=-", "--no-includes", "--list", "-z"},
+       .environment = {"GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1"},
+       .descriptors = {input.get(), output.write.get()},
+       .directory = "/"}));
   output.write.reset();
   std::string listing = CLOCHE_TAKE(read_all(output.read.get(), budget_, "its list of settings"));
   budget_ -= listing.size();

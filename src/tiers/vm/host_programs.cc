@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/awaited_process.h"
 #include "base/environment.h"
 #include "base/errors.h"
 #include "base/fd.h"
@@ -28,11 +29,11 @@ Expected<std::string> run_program(std::vector<std::string> arguments, const std:
   Pipe output = CLOCHE_TAKE(make_pipe());
   std::vector<std::string> environment = host_environment();
   environment.insert(environment.begin(), "LC_ALL=C");
-  Process process =
-      CLOCHE_TAKE(Process::start({std::move(arguments),
-                                  std::move(environment),
-                                  {null.get(), output.write.get(), output.write.get(), file},
-                                  directory}));
+  AwaitedProcess process =
+      CLOCHE_TAKE(AwaitedProcess::start({std::move(arguments),
+                                         std::move(environment),
+                                         {null.get(), output.write.get(), output.write.get(), file},
+                                         directory}));
   output.write.reset();
   std::string printed = CLOCHE_TAKE(read_all(output.read.get(), 1 << 20, "a program's output"));
   if (const int status = process.wait(); status != 0) {

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "base/awaited_process.h"
 #include "base/compression.h"
 #include "base/errors.h"
 #include "base/paths.h"
@@ -77,7 +78,7 @@ Expected<std::string> compile_kept(const std::string& stem, bool metered) {
     return code;
   }
   auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
-  Process process = CLOCHE_TAKE(Process::start({
+  AwaitedProcess process = CLOCHE_TAKE(AwaitedProcess::start({
       .arguments = {compiler, std::string(variant_name(metered)), stem + ".wasm", code},
       .descriptors = {-1, theirs.get(), theirs.get()},
   }));

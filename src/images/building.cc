@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/fd.h"
 #include "base/value_texts.h"
+#include "images/pull.h"
 #include "images/reader.h"
 #include "images/unpacked.h"
 
@@ -16,6 +17,36 @@ void take_survey(const Value& answer, Image& image) {
   for (const auto& [variable, value] : answer["environment"].entries()) {
     image.environment.emplace(variable.text(), value.text());
   }
+}
+
+struct ContainerSource {
+  std::string description;
+  /// Gives the archive, and may use the folder.
+  std::function<Expected<Fd>(const std::string& scratch)> open;
+};
+
+Expected<Record> build_from_container(const Catalog& catalog, const std::string& name,
+                                      const ContainerSource& source, std::uint64_t limit) {
+  const Fd lock = CLOCHE_TAKE(catalog.lock(name));
+  say(cat("building the image ", quote(name), " from ", source.description));
+  Expected<Value> answer = Value();
+  const auto write = [&](int file, const std::string& scratch, Record& record) -> Expected<void> {
+    const Expected<Fd> archive = source.open(scratch);
+    answer =
+        archive ? run_reader({"oci", scratch, cat(limit)}, archive->get(), file) : archive.error();
+    CLOCHE_TRY(answer);
+    take_survey(*answer, record.image);
+    record.source = "OCI image " + printable((*answer)["id"].text().substr(0, 12));
+    return {};
+  };
+  const Expected<Record> built = catalog.keep({.name = name}, write);
+  if (!answer) {
+    return fail("cannot use ", source.description, ": ",
+                answer.error().system_code == EFBIG
+                    ? cat("it holds more than ", describe_size(limit), " (see --max-size)")
+                    : answer.error().message);
+  }
+  return in_context(built, "cannot build the image ", quote(name), ": ");
 }
 
 }  // namespace
@@ -47,24 +78,16 @@ Expected<Record> build_from_debian(const Catalog& catalog, const std::string& na
 
 Expected<Record> build_from_archive(const Catalog& catalog, const std::string& name, Fd archive,
                                     std::uint64_t limit) {
-  const Fd lock = CLOCHE_TAKE(catalog.lock(name));
-  say(cat("building the image ", quote(name), " from an archive"));
-  Expected<Value> answer = Value();
-  const auto write = [&](int file, const std::string& scratch, Record& record) -> Expected<void> {
-    answer = run_reader({"oci", scratch, cat(limit)}, archive.get(), file);
-    CLOCHE_TRY(answer);
-    take_survey(*answer, record.image);
-    record.source = "OCI image " + printable((*answer)["id"].text().substr(0, 12));
-    return {};
+  const auto open = [&](const std::string&) -> Expected<Fd> { return std::move(archive); };
+  return build_from_container(catalog, name, {"the archive", open}, limit);
+}
+
+Expected<Record> build_from_registry(const Catalog& catalog, const std::string& name,
+                                     const Reference& reference, std::uint64_t limit) {
+  const auto pull = [&](const std::string& scratch) {
+    return pull_archive(reference, limit, scratch);
   };
-  const Expected<Record> built = catalog.keep({.name = name}, write);
-  if (!answer) {
-    return fail("cannot use the archive: ",
-                answer.error().system_code == EFBIG
-                    ? cat("it holds more than ", describe_size(limit), " (see --max-size)")
-                    : answer.error().message);
-  }
-  return in_context(built, "cannot build the image ", quote(name), ": ");
+  return build_from_container(catalog, name, {reference.text(), pull}, limit);
 }
 
 Expected<void> remove_image(const std::string& state_dir, const std::string& name) {

@@ -5,6 +5,7 @@
 
 #include "images/catalog.h"
 #include "images/debian_root.h"
+#include "images/image_reference.h"
 
 namespace cloche::image {
 
@@ -17,6 +18,8 @@ Expected<Record> build_from_debian(const Catalog& catalog, const std::string& na
 /// `limit` bounds the bytes of its layers, once they are decompressed.
 Expected<Record> build_from_archive(const Catalog& catalog, const std::string& name, Fd archive,
                                     std::uint64_t limit);
+Expected<Record> build_from_registry(const Catalog& catalog, const std::string& name,
+                                     const Reference& reference, std::uint64_t limit);
 
 /// Also removes every unpacked folder that no image has and no session uses.
 Expected<void> remove_image(const std::string& state_dir, const std::string& name);

@@ -2,25 +2,20 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <set>
 
 #include "base/crypto.h"
 #include "base/errors.h"
 #include "base/fd.h"
 #include "base/json.h"
+#include "images/oci_descriptors.h"
 
 namespace cloche::image {
 namespace {
 
-#if defined(__aarch64__)
-constexpr std::string_view kArchitecture = "arm64";
-#else
-constexpr std::string_view kArchitecture = "amd64";
-#endif
-constexpr std::string_view kAlgorithm = "sha256:";
-constexpr std::uint64_t kLargestDocument = 4 << 20;
-constexpr std::size_t kMostLayers = 256;
 constexpr std::size_t kMostManifests = 256;
 constexpr std::size_t kLargestEnvironment = 128 << 10;
 
@@ -32,21 +27,14 @@ struct Blob {
 
 struct Manifest {
   Blob configuration;
-  std::vector<Blob> layers;
+  std::vector<Blob> layers = {};
+  /// Of the processor, as the index gives it.
+  std::string variant = {};
 };
 
 Expected<Blob> blob_of(const Value& descriptor) {
-  const std::string_view digest = descriptor["digest"].text();
-  if (!digest.starts_with(kAlgorithm) || digest.size() != kAlgorithm.size() + 64) {
-    return fail("the digest ", quote(digest), " is not a SHA-256");
-  }
-  const std::string hash(digest.substr(kAlgorithm.size()));
+  const std::string hash = CLOCHE_TAKE(hash_in(descriptor["digest"].text()));
   return Blob{"blobs/sha256/" + hash, hash};
-}
-
-bool suits_this_host(const Value& platform) {
-  return platform["os"].text("linux") == "linux" &&
-         platform["architecture"].text(kArchitecture) == kArchitecture;
 }
 
 Expected<void> check_hash(const Blob& blob, const std::string& actual) {
@@ -80,12 +68,23 @@ class Archive {
     return in_context(parse_json(text), quote(blob.path), " is not JSON: ");
   }
 
-  Expected<Manifest> manifest() const {
+  /// Docker writes both lists, and some of its releases leave the first empty or wrong.
+  Expected<Manifest> manifest() {
     const bool is_oci = files_.find("index.json") != nullptr;
-    if (!is_oci && files_.find("manifest.json") == nullptr) {
+    const bool is_dockers = files_.find("manifest.json") != nullptr;
+    if (!is_oci && !is_dockers) {
       return fail("it has neither index.json nor manifest.json; make it with `docker save`");
     }
-    std::vector<Manifest> found = CLOCHE_TAKE(is_oci ? oci_manifests() : docker_manifests());
+    std::vector<Manifest> found;
+    if (is_oci) {
+      found = CLOCHE_TAKE(usable_among(CLOCHE_TAKE(oci_manifests())));
+    }
+    if (found.empty() && is_dockers) {
+      found = CLOCHE_TAKE(usable_among(CLOCHE_TAKE(docker_manifests())));
+    }
+    if (found.empty() && passed_over_) {
+      return *passed_over_;
+    }
     if (found.size() != 1) {
       return fail("it holds ", found.size(), " images for linux/", kArchitecture,
                   "; save exactly one");
@@ -94,23 +93,74 @@ class Archive {
   }
 
  private:
-  Expected<std::vector<Manifest>> oci_manifests() const {
+  /// An index also lists what was never pulled. Why is said only if nothing else is left.
+  bool passes_over(const Expected<void>& usable) {
+    if (!usable && !passed_over_) {
+      passed_over_ = usable.error();
+    }
+    return !usable;
+  }
+
+  Expected<void> check_present(const Blob& blob) const {
+    CLOCHE_TRY(content(blob));
+    return {};
+  }
+
+  Expected<void> check_usable(const Manifest& image, const Value& configuration) const {
+    if (!suits_this_host(configuration)) {
+      return fail("it is for ", quote(describe_platform(configuration)),
+                  ", and this host needs linux/", kArchitecture);
+    }
+    if (configuration["rootfs"]["diff_ids"].items().size() != image.layers.size()) {
+      return fail("its manifest and its configuration list different layers");
+    }
+    for (const Blob& layer : image.layers) {
+      CLOCHE_TRY(check_present(layer));
+    }
+    return {};
+  }
+
+  /// Each image once, and of several variants of the processor only the lowest.
+  Expected<std::vector<Manifest>> usable_among(std::vector<Manifest> listed) {
+    if (listed.size() > kMostManifests) {
+      return fail("it has more than ", kMostManifests, " manifests");
+    }
+    std::ranges::stable_sort(listed, {}, &Manifest::variant);
+    std::vector<Manifest> usable;
+    std::set<std::string> seen;
+    for (Manifest& image : listed) {
+      if ((!usable.empty() && image.variant != usable[0].variant) ||
+          passes_over(check_present(image.configuration))) {
+        continue;
+      }
+      const Value configuration = CLOCHE_TAKE(document(image.configuration));
+      if (!passes_over(check_usable(image, configuration)) &&
+          seen.insert(image.configuration.hash).second) {
+        usable.push_back(std::move(image));
+      }
+    }
+    return usable;
+  }
+
+  Expected<std::vector<Manifest>> oci_manifests() {
     std::vector<Manifest> found;
     std::set<std::string> seen;
-    for (std::vector<Blob> ahead{{"index.json"}}; !ahead.empty();) {
-      const Value listed = CLOCHE_TAKE(document(ahead.back()));
+    // Each document that is still to be read, with the variant that its index gave it.
+    for (std::vector<std::pair<Blob, std::string>> ahead{{{"index.json"}, ""}}; !ahead.empty();) {
+      auto [next, variant] = std::move(ahead.back());
       ahead.pop_back();
-      for (const Value& descriptor : listed["manifests"].items()) {
-        Blob blob = CLOCHE_TAKE(blob_of(descriptor));
-        if (suits_this_host(descriptor["platform"]) && seen.insert(blob.hash).second) {
-          ahead.push_back(std::move(blob));
+      const Value listed = CLOCHE_TAKE(document(next));
+      for (const Value& entry : entries_for_this_host(listed)) {
+        Blob blob = CLOCHE_TAKE(blob_of(entry));
+        if (!passes_over(check_present(blob)) && seen.insert(blob.hash).second) {
+          ahead.emplace_back(std::move(blob), entry["platform"]["variant"].text());
         }
       }
       if (seen.size() > kMostManifests || listed["layers"].items().size() > kMostLayers) {
         return fail("it has more than ", kMostManifests, " manifests or ", kMostLayers, " layers");
       }
-      if (!listed["config"].is_null()) {
-        Manifest image{CLOCHE_TAKE(blob_of(listed["config"]))};
+      if (is_image(listed)) {
+        Manifest image{CLOCHE_TAKE(blob_of(listed["config"])), {}, std::move(variant)};
         for (const Value& layer : listed["layers"].items()) {
           image.layers.push_back(CLOCHE_TAKE(blob_of(layer)));
         }
@@ -142,6 +192,7 @@ class Archive {
   }
 
   const FileTree& files_;
+  std::optional<Error> passed_over_;
 };
 
 Expected<Environment> environment_of(const Value& configuration) {
@@ -186,18 +237,10 @@ Expected<OciImage> read_oci_archive(Fd archive, std::uint64_t limit, const std::
   }
   FileTree files;
   CLOCHE_TRY(files.add_layer(CLOCHE_TAKE(decompressed(std::move(archive), limit, scratch))));
-  const Archive contents(files);
+  Archive contents(files);
   Manifest manifest = CLOCHE_TAKE(contents.manifest());
   const Value configuration = CLOCHE_TAKE(contents.document(manifest.configuration));
-  if (!suits_this_host(configuration)) {
-    return fail("it is for ",
-                quote(cat(configuration["os"].text(), '/', configuration["architecture"].text())),
-                ", and this host needs linux/", kArchitecture);
-  }
   const Value::List& diff_ids = configuration["rootfs"]["diff_ids"].items();
-  if (diff_ids.size() != manifest.layers.size()) {
-    return fail("its manifest and its configuration list different layers");
-  }
   OciImage image{{}, CLOCHE_TAKE(environment_of(configuration)), manifest.configuration.hash};
   for (std::size_t i = 0; i < diff_ids.size(); ++i) {
     say(cat("  reading layer ", i + 1, " of ", diff_ids.size()));

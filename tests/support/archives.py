@@ -78,7 +78,7 @@ def oci(*layers, **options):
     return layout.archive(layout.add_image(layers, **options))
 
 
-def docker_save(*layers):
+def docker_save(*layers, beside=()):
     """The form before Docker 25, in which a layer that comes again is a link."""
     config = configuration(layers)
     names = [f"{number}/layer.tar" for number in range(len(layers))]
@@ -87,4 +87,4 @@ def docker_save(*layers):
         first = names[layers.index(layer)]
         members.append(file(name, layer) if name == first else symlink(name, f"../{first}"))
     manifest = [{"Config": f"{sha256(config)}.json", "Layers": names}]
-    return tar(*members, file("manifest.json", json.dumps(manifest).encode()))
+    return tar(*members, *beside, file("manifest.json", json.dumps(manifest).encode()))

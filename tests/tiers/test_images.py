@@ -169,6 +169,47 @@ def test_every_form_of_archive_gives_the_same_image(images):
     assert ids == {images.json("build", "app", "--from", "-", stdin=forms[-1])["id"]}
 
 
+def test_what_docker_saves_beside_an_image_is_passed_over(images):
+    layout = Layout()
+    amd64 = {"os": "linux", "architecture": "amd64"}
+    image = layout.add_image([HELLO], platform=amd64)
+    absent = {"digest": "sha256:" + "0" * 64}
+
+    def artifact(config_type, layer_type, **fields):
+        config = layout.add(configuration([b"statement"]), mediaType=config_type)
+        layers = [layout.add(b"statement", mediaType=layer_type)]
+        return layout.add(json.dumps({"config": config, "layers": layers}).encode(), **fields)
+
+    def not_pulled(**fields):
+        manifest = {"config": layout.add(configuration([tar()])), "layers": [absent]}
+        return layout.add(json.dumps(manifest).encode(), **fields)
+
+    besides = [
+        artifact("application/vnd.oci.image.config.v1+json", "application/vnd.in-toto+json"),
+        artifact("application/vnd.oci.empty.v1+json", "application/vnd.oci.image.layer.v1.tar"),
+        layout.add_image([], annotations={"vnd.docker.reference.type": "attestation-manifest"}),
+        layout.add_image([], config=configuration([], architecture="unknown")),
+        {**absent, "annotations": {"io.containerd.manifest.subject": image["digest"]}},
+        {**absent, "platform": {**amd64, "variant": "v2"}},
+        absent,
+        not_pulled(platform=amd64),
+        layout.add_image([tar(file("faster"))], platform={**amd64, "variant": "v3"}),
+        layout.add_image([HELLO], compress=zstd),
+    ]
+    expected = images.build(oci(HELLO))["id"]
+    for other in besides:
+        assert images.build(layout.archive(other, image))["id"] == expected, other
+    index = layout.add(json.dumps({"manifests": [image, *besides]}).encode())
+    assert images.build(layout.archive(index))["id"] == expected
+
+
+@pytest.mark.parametrize("manifests", [None, [], [{"digest": "sha256:" + "0" * 64}]])
+def test_dockers_own_list_serves_if_the_index_has_no_image(images, manifests):
+    index = file("index.json", json.dumps({"manifests": manifests}).encode())
+    archive = docker_save(HELLO, beside=[index])
+    assert images.build(archive)["id"] == images.build(oci(HELLO))["id"]
+
+
 def test_links_lead_nowhere_on_the_host(images, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()

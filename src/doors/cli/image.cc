@@ -55,6 +55,11 @@ Expected<Record> import_archive(const ImageFlags& flags, const Catalog& catalog)
   }
   const std::uint64_t limit =
       flags.max_size ? CLOCHE_TAKE(parse_size(*flags.max_size)) : image::kLargestImage;
+  if (flags.archive->starts_with(image::kRegistryScheme)) {
+    const auto reference =
+        CLOCHE_TAKE(image::Reference::parse(flags.archive->substr(image::kRegistryScheme.size())));
+    return image::build_from_registry(catalog, *flags.name, reference, limit);
+  }
   Fd archive = *flags.archive == "-" ? Fd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
                                      : CLOCHE_TAKE(open_file(*flags.archive, O_RDONLY));
   return image::build_from_archive(catalog, *flags.name, std::move(archive), limit);
@@ -131,18 +136,20 @@ Subcommand image_command() {
       .summary = "Build, list and remove the images of the gvisor and vm tiers",
       .subcommands = {
           {.name = "build",
-           .summary = "Build an image from Debian's packages, or from an archive",
+           .summary = "Build an image from Debian's packages, an archive or a registry",
            .footer = "Examples:\n"
                      "  cloche image build\n"
                      "  cloche image build data\n"
                      "  cloche image build science -p python3-pandas -p python3-matplotlib\n"
+                     "  cloche image build node --from docker://node:24-slim\n"
                      "  docker save my-app | cloche image build my-app --from -",
            .flags = {{"name", "NAME", "What --image will call it (default: default)", &flags->name},
                      {"-p,--package", "NAME", "A further Debian package", &flags->packages},
                      {"--suite", "NAME", "Debian's release (default: trixie)", &flags->suite},
                      {"--mirror", "URL", "Debian's mirror (default: this host's)", &flags->mirror},
                      {"--force", "", "Build it again, with today's packages", &flags->force},
-                     {"--from", "FILE", "An OCI or `docker save` archive, or - for standard input",
+                     {"--from", "FILE",
+                      "An OCI or `docker save` archive, - for standard input, or docker://IMAGE",
                       &flags->archive},
                      {"--max-size", "SIZE", "The most that it may unpack to (default: 32G)",
                       &flags->max_size},

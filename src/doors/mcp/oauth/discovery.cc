@@ -5,45 +5,10 @@
 
 #include "base/errors.h"
 #include "base/value_texts.h"
+#include "http/sign_in.h"
 
 namespace cloche::mcp::oauth {
 namespace {
-
-/// Takes a parameter's value, quoted or not, off the front of `text`.
-std::string take_parameter(std::string_view& text) {
-  const bool quoted = text.starts_with('"');
-  std::string value;
-  std::size_t at = quoted ? 1 : 0;
-  for (; at < text.size() && (quoted ? text[at] != '"' : text[at] != ',' && text[at] != ' ');
-       ++at) {
-    at += quoted && text[at] == '\\' && at + 1 < text.size() ? 1 : 0;
-    value += text[at];
-  }
-  text.remove_prefix(std::min(at + 1, text.size()));
-  return value;
-}
-
-/// A header may hold the challenges of several schemes.
-void read_challenges(std::string_view text, Challenge& challenge) {
-  for (bool is_bearer = false; !(text = trim(text, " \t,")).empty();) {
-    const std::size_t end = std::min(text.find_first_of(" \t,="), text.size());
-    const std::string name = lowercase(text.substr(0, end));
-    text = trim(text.substr(end));
-    if (!text.starts_with('=')) {
-      is_bearer = name == "bearer";
-      continue;
-    }
-    text = trim(text.substr(1));
-    std::string value = take_parameter(text);
-    if (is_bearer && name == "error") {
-      challenge.error = std::move(value);
-    } else if (is_bearer && name == "scope") {
-      challenge.scope = std::move(value);
-    } else if (is_bearer && name == "resource_metadata") {
-      challenge.resource_metadata = std::move(value);
-    }
-  }
-}
 
 /// Without a last slash.
 std::string path_of(const Url& url) {
@@ -111,12 +76,11 @@ Expected<Authority> own_authority(Web& web) {
 }  // namespace
 
 Challenge challenge_in(const Headers& headers) {
+  auto bearer = http::challenges_in(headers)["bearer"];
   Challenge challenge;
-  for (const Header& header : headers) {
-    if (lowercase(header.name) == "www-authenticate") {
-      read_challenges(header.value, challenge);
-    }
-  }
+  challenge.error = std::move(bearer["error"]);
+  challenge.scope = std::move(bearer["scope"]);
+  challenge.resource_metadata = std::move(bearer["resource_metadata"]);
   return challenge;
 }
 

@@ -5,6 +5,7 @@
 #include "base/spin.h"
 #include "cloche/session.h"
 #include "http/curl.h"
+#include "http/sign_in.h"
 
 namespace cloche::mcp::oauth {
 namespace {
@@ -12,13 +13,6 @@ namespace {
 constexpr std::chrono::seconds kTimeForRequest{15};
 constexpr std::uint64_t kLargestDocument = 1 << 20;
 constexpr int kMostRedirects = 3;
-
-bool is_on_this_machine(const Url& url) {
-  const std::string& host = url.destination.host;
-  return host == "localhost" || host.ends_with(".localhost") ||
-         (IpAddress::parse(host) &&
-          (host.starts_with("127.") || is_among(host, {"::1", "::", "0.0.0.0"})));
-}
 
 }  // namespace
 
@@ -37,9 +31,7 @@ std::string address_of(const Url& url) {
   return url.origin() + (path == "/" ? "" : path);
 }
 
-bool may_use(const Url& url, const Url& server) {
-  return is_on_this_machine(url) ? is_on_this_machine(server) : url.secure;
-}
+bool may_use(const Url& url, const Url& server) { return http::may_lead_to(server, url); }
 
 std::string JsonReply::problem() const {
   const std::string_view description = body["error_description"].text();

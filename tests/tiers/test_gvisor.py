@@ -116,6 +116,29 @@ def test_a_runsc_that_fails_is_quoted_harmlessly(tmp_path, own_cache):
     assert "more" not in error
 
 
+def test_runsc_finds_the_programs_in_gvisor_bin_beside_it(tmp_path, own_cache):
+    # As a new runsc does, this one hands its work to a program that it finds from its own path.
+    source = r"""
+        #include <stdio.h>
+        #include <string.h>
+        #include <unistd.h>
+        int main(int count, char** words) {
+          char path[8192] = "";
+          if (readlink("/proc/self/exe", path, 4096) < 0) return 1;
+          strcpy(strrchr(path, '/'), "/gvisor-bin/gvisor_sentry");
+          execv(path, words);
+          return perror(path), 1;
+        }"""
+    (programs := tmp_path / "installed/gvisor-bin").mkdir(parents=True)
+    runsc = programs.with_name("runsc")
+    subprocess.run(["cc", "-static", "-xc", "-", "-o", runsc], input=source, text=True, check=True)
+    sentry = fake_runsc(tmp_path, "runsc version release-20990101.0", "the sentry ran")
+    (programs / "gvisor_sentry").symlink_to(sentry)
+    (programs / "dangling").symlink_to("absent")
+    (link := tmp_path / "link").symlink_to(runsc)
+    assert "the sentry ran" in error_of(CLOCHE_RUNSC=link, CLOCHE_CACHE_DIR=own_cache)
+
+
 def test_everyday_commands_work_on_the_overlay():
     script = """set -e
         ls -l /etc/passwd >/dev/null; stat -c %U /etc/passwd; find /etc -name passwd -maxdepth 1

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -37,6 +38,21 @@ std::uint32_t host_task_limit(std::uint32_t processes) {
 Expected<RootEntry> own_file(std::string_view name) {
   return RootEntry{Kind::kReadable, cat(kBundleRoot, kPrograms, '/', name),
                    CLOCHE_TAKE(real_path(CLOCHE_TAKE(runtime_file(name))))};
+}
+
+/// Newer releases of runsc start gVisor's kernel and other programs from a folder beside them.
+std::vector<RootEntry> programs_beside(const Runsc& runsc) {
+  const std::filesystem::path inside = std::filesystem::path(kRunsc).replace_filename("gvisor-bin");
+  std::vector<RootEntry> entries;
+  for (const std::filesystem::path path :
+       paths_in(std::filesystem::path(runsc.path).replace_filename(inside.filename()))) {
+    // Each may be a link to elsewhere, which would lead nowhere in the jail.
+    std::error_code ignored;
+    if (const auto real = real_path(path); real && is_regular_file(path, ignored)) {
+      entries.push_back({Kind::kSystem, inside / path.filename(), *real});
+    }
+  }
+  return entries;
 }
 
 }  // namespace
@@ -79,6 +95,7 @@ Expected<JailPlan> plan_jail(const Options& options, const Runsc& runsc, const s
                {Kind::kScratch, std::string(kSaved)},
                {Kind::kFile, cat(kBundle, "/config.json"), container_config(options)},
                {Kind::kReadable, cat(kBundleRoot, kImage), CLOCHE_TAKE(real_path(image))}};
+  std::ranges::move(programs_beside(runsc), std::back_inserter(plan.root));
   for (const std::string_view folder :
        {kGrants, kReadOnlyGrants, {"/dev"}, {"/proc"}, {"/sys"}, {"/tmp"}}) {
     plan.root.push_back({Kind::kFolder, cat(kBundleRoot, folder)});

@@ -9,6 +9,7 @@ SANITIZED_TESTS := $(addprefix tests/,doors/test_cli.py sessions/test_store.py s
 .PHONY: build data science run setup setup-checks format clean
 .PHONY: wheel data-wheel science-wheel npm-package
 .PHONY: test lint sanitize tsan fuzz soak bench test-heavy science-test
+.PHONY: test-kvm test-systemd test-docker
 .PHONY: regrtest data-suites science-suites test262 node-tests mcp-conformance
 
 # The path in the .pth is relative, so checkouts that share one .venv each find their own build.
@@ -67,6 +68,19 @@ regrtest: build
 test-heavy: setup-checks build
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build data
 	$(PYTHON) -m pytest --timeout=1800 tests/heavy
+
+# These three run on an emulated host that has no network. A first session here fetches what it needs.
+test-kvm: setup-checks build
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche run --tier vm --accel tcg --timeout 300 -l bash -c true
+	PYTHONPATH=tests $(PYTHON) -m hosts.emulated_host --kvm @tests/hosts/under_kvm.txt
+
+test-systemd: setup-checks build wheel
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche run --tier jail -c 1
+	PYTHONPATH=tests $(PYTHON) -m hosts.emulated_host tests/hosts/test_systemd.py
+
+test-docker: setup-checks build wheel
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche run --tier jail -c 1
+	PYTHONPATH=tests $(PYTHON) -m hosts.emulated_host tests/hosts/test_docker.py
 
 test262: build
 	PYTHONPATH=tools $(PYTHON) -m node_suites test262 "$(SUITE)" $(ARGS)

@@ -10,11 +10,11 @@
 #include "base/process_table.h"
 #include "confine/jail_user.h"
 #include "confine/limiter.h"
+#include "confine/own_cgroup.h"
 
 namespace cloche {
 namespace {
 
-constexpr std::string_view kCgroupRoot = "/sys/fs/cgroup";
 /// The most that pids.max takes.
 constexpr std::uint64_t kMostTasks = 4 << 20;
 
@@ -105,25 +105,6 @@ class Version2 final : public Limiter {
   bool outlasts_kills_ = false;
 };
 
-/// This process's cgroup folder for each v1 controller, and for "" in v2.
-using OwnCgroups = std::map<std::string, std::string, std::less<>>;
-
-OwnCgroups parse_own_cgroups(std::string_view text) {
-  OwnCgroups folders;
-  for (const std::string_view line : split(text, '\n')) {
-    const std::size_t first = line.find(':') + 1;
-    const std::size_t second = line.find(':', first);
-    const std::string_view controllers = line.substr(first, second - first);
-    const std::string folder = cat(kCgroupRoot, '/', controllers, line.substr(second + 1));
-    for (const std::string_view wanted : {"", "memory", "pids", "cpuacct"}) {
-      if (cat(',', controllers, ',').find(cat(',', wanted, ',')) != std::string::npos) {
-        folders.emplace(wanted, folder);
-      }
-    }
-  }
-  return folders;
-}
-
 class Version1 final : public Limiter {
  public:
   Expected<void> create(const OwnCgroups& own, const JailPlan& plan) {
@@ -193,16 +174,14 @@ class Version1 final : public Limiter {
 }  // namespace
 
 Expected<std::unique_ptr<Limiter>> make_cgroup_limiter(const JailPlan& plan) {
-  OwnCgroups own = parse_own_cgroups(CLOCHE_TAKE(read_file("/proc/self/cgroup", 1 << 16)));
+  OwnCgroups own = CLOCHE_TAKE(own_cgroups());
   if (plan.cgroup.empty() && own.contains("memory")) {
     auto limiter = std::make_unique<Version1>();
     CLOCHE_TRY(limiter->create(own, plan));
     return limiter;
   }
   const std::string parent = plan.cgroup.empty() ? own[""] : plan.cgroup;
-  const auto controllers = read_file(parent + "/cgroup.subtree_control", 4096);
-  if (!controllers || controllers->find("memory") == std::string::npos ||
-      controllers->find("pids") == std::string::npos) {
+  if (!hands_out_limits(parent)) {
     return fail(quote(parent),
                 " is not a cgroup v2 folder with memory and pids in its "
                 "cgroup.subtree_control");

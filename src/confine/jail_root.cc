@@ -11,6 +11,7 @@
 
 #include "base/errors.h"
 #include "base/process.h"
+#include "confine/host_cures.h"
 #include "confine/root_builder.h"
 
 namespace cloche {
@@ -40,7 +41,10 @@ Expected<Fd> copy_tree(const std::string& source, std::uint64_t attributes) {
   // Private, so that what is mounted on the copy does not appear on the host.
   if (!tree || !set_attributes(
                    tree, {.attr_set = attributes | MOUNT_ATTR_NOSUID, .propagation = MS_PRIVATE})) {
-    return errno_error("cannot show ", quote(source), " in the jail");
+    const Error error = errno_error("cannot show ", quote(source), " in the jail");
+    // A filter that was written for the old mount calls lacks these.
+    const bool is_filtered = place && (error.system_code == EPERM || error.system_code == ENOSYS);
+    return is_filtered ? explain_namespace_failure(error) : error;
   }
   return tree;
 }
@@ -203,7 +207,7 @@ Expected<RootSources> take_granted_sources(const std::vector<RootEntry>& root, J
 
 Expected<void> take_remaining_sources(const std::vector<RootEntry>& root, RootSources& sources) {
   if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) {
-    return errno_error("cannot make the jail's mounts private");
+    return explain_namespace_failure(errno_error("cannot make the jail's mounts private"));
   }
   for (std::size_t index = 0; index < root.size(); ++index) {
     const Kind kind = root[index].kind;
@@ -240,7 +244,7 @@ Expected<void> enter_root(const JailPlan& plan, RootSources& sources) {
   }
   sources.clear();
   if (::syscall(SYS_pivot_root, ".", ".") != 0 || ::umount2(".", MNT_DETACH) != 0) {
-    return errno_error("cannot move into the jail's root");
+    return explain_namespace_failure(errno_error("cannot move into the jail's root"));
   }
   return or_errno(::chdir(plan.directory.c_str()) == 0, "cannot enter ", quote(plan.directory),
                   " in the jail");

@@ -15,7 +15,7 @@
 #include <future>
 
 #include "base/errors.h"
-#include "base/process_table.h"
+#include "confine/host_cures.h"
 #include "confine/jail_deputy.h"
 #include "confine/landlock.h"
 #include "confine/seccomp.h"
@@ -30,8 +30,10 @@ Expected<void> hide_cgroups_and_host_name() {
     return explain_namespace_failure(errno_error("cannot make a cgroup namespace"));
   }
   constexpr std::string_view kHostName = "cloche";
-  return or_errno(::sethostname(kHostName.data(), kHostName.size()) == 0,
-                  "cannot set the host name");
+  if (::sethostname(kHostName.data(), kHostName.size()) != 0) {
+    return explain_namespace_failure(errno_error("cannot set the host name"));
+  }
+  return {};
 }
 
 /// Moves this thread into a new network namespace that has only loopback, and returns that.
@@ -158,29 +160,6 @@ Expected<void> confine_jail(const JailPlan& plan, const JailUser& user, const Li
     CLOCHE_TRY(restrict_files(plan));
   }
   return restrict_calls(filters, monitor);
-}
-
-Error explain_namespace_failure(const Error& failure) {
-  const auto setting_is = [](const char* path, std::uint64_t value) {
-    const auto text = read_file(path, 64);
-    return text && number_after(*text, "") == value;
-  };
-  const char* blocker =
-      "a seccomp profile, as in Docker's default, or a security module forbids "
-      "them: allow clone, unshare, setns, the mount calls and pivot_root in it";
-  if (failure.system_code == ENOSPC) {
-    blocker =
-        "a limit in /proc/sys/user is 0 or used up: raise user.max_user_namespaces, or its "
-        "like, with sysctl";
-  } else if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", 0)) {
-    blocker = "they are switched off: set kernel.unprivileged_userns_clone=1 with sysctl";
-  } else if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1)) {
-    blocker =
-        "AppArmor restricts them: give libexec/cloche/cloche-jail a profile with the rule "
-        "`userns,`";
-  }
-  return fail(failure.message, ". The jail needs user namespaces, and ", blocker,
-              ". The wasm tier needs none");
 }
 
 }  // namespace cloche

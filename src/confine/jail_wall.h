@@ -27,7 +27,4 @@ struct JailFilters {
 Expected<void> confine_jail(const JailPlan& plan, const JailUser& user, const Limiter& limiter,
                             RootSources& sources, const JailFilters& filters, int monitor);
 
-/// Says what on this host may be forbidding user namespaces, and the narrowest cure.
-Error explain_namespace_failure(const Error& failure);
-
 }  // namespace cloche

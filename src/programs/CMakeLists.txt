@@ -83,6 +83,15 @@ target_link_options(cloche-qemu-files PRIVATE -fno-sanitize=all -nostdlib)
 set_target_properties(cloche-qemu-files PROPERTIES PREFIX "")
 cloche_install_program(cloche-qemu-files)
 
+# Errors and `cloche doctor` name these as cures.
+foreach(file IN ITEMS Dockerfile seccomp.json apparmor/cloche-container apparmor/cloche-jail
+                      cloche.service)
+  configure_file(${PROJECT_SOURCE_DIR}/deploy/${file} ${CLOCHE_RUNTIME_OUTPUT}/deploy/${file} COPYONLY)
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES ${PROJECT_SOURCE_DIR}/deploy/${file} DESTINATION libexec/cloche/deploy/${folder}
+          COMPONENT runtime)
+endforeach()
+
 cloche_third_party(host-licenses host_licenses)
 install(FILES ${host_licenses}/host.txt ${PROJECT_SOURCE_DIR}/LICENSE
               ${PROJECT_SOURCE_DIR}/THIRD_PARTY_NOTICES.md

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "images/catalog.h"
 #include "images/debian_root.h"
 #include "policy/traits.h"
@@ -22,10 +23,12 @@ Expected<void> try_jail(const Options& options, std::vector<std::string>& notes)
   arrange(plan.root);
   auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
   if (CLOCHE_TAKE(Jail::start(plan, std::move(theirs)))->limiter() == "sampling") {
-    notes.emplace_back(
-        "No cgroup is delegated, so memory is sampled and can overshoot. For a hard bound, set "
-        "CLOCHE_CGROUP to a cgroup v2 folder of yours with memory and pids in its "
-        "cgroup.subtree_control (systemd: Delegate=yes)");
+    const Expected<std::string> unit = runtime_file("deploy/cloche.service");
+    notes.push_back(cat(
+        "No cgroup is delegated, so memory is sampled and can overshoot. For a hard bound, put "
+        "`systemd-run --user --scope -p Delegate=yes` before your command, run the server from ",
+        unit ? *unit : "deploy/cloche.service",
+        ", or set CLOCHE_CGROUP to a cgroup v2 folder of yours"));
   }
   return {};
 }

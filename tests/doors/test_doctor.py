@@ -105,7 +105,8 @@ def test_a_user_with_no_cgroup_is_told_and_the_limits_still_hold(user):
     limiter = user.exec("true", "--verbose").stderr
     process = user.cloche("doctor", "--tier=jail")
     assert process.returncode == 0, process.stdout
-    assert ("CLOCHE_CGROUP" in process.stdout) == ("sampling" in limiter)
+    for cure in "CLOCHE_CGROUP", "Delegate=yes", "deploy/cloche.service":
+        assert (cure in process.stdout) == ("sampling" in limiter)
 
 
 @pytest.mark.parametrize(

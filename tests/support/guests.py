@@ -1,9 +1,13 @@
 """The guests that the shared suites run on, and the same small programs in each one's language."""
 
 import dataclasses
+import os
 
 import cloche
 import pytest
+
+# `make test-kvm` sets this.
+ACCEL = os.environ.get("CLOCHE_TEST_ACCEL", "tcg")
 
 PYTHON = {
     "spin": "while True: pass",
@@ -73,8 +77,8 @@ class Guest:
 
     @property
     def options(self):
-        emulated = {"accel": "tcg", "timeout": 300} if self.tier == "vm" else {}
-        return {"language": self.language, "tier": self.tier, **emulated}
+        of_vm = {"accel": ACCEL, "timeout": 300} if self.tier == "vm" else {}
+        return {"language": self.language, "tier": self.tier, **of_vm}
 
     def session(self, **options):
         return cloche.Session(**{**self.options, **options})

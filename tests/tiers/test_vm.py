@@ -9,12 +9,12 @@ import pytest
 from support import leaks
 from support.cli import CLOCHE
 from support.cli import cloche as command_line
-from support.guests import output_of
+from support.guests import ACCEL, output_of
 
 # One small machine serves every test here, and bash spares it the start of IPython.
 SMALL = {
     "tier": "vm",
-    "accel": "tcg",
+    "accel": ACCEL,
     "memory": "64M",
     "disk": "8M",
     "processes": 20,
@@ -87,6 +87,10 @@ def test_kvm_that_hangs_is_tried_once_and_never_replaced_by_emulation(tmp_path):
     else:
         assert "did not boot within 10 s. Use" in first
         assert "did not boot within 10 s (`cloche doctor` tries again)" in second
+
+
+def test_the_guest_runs_under_the_accelerator_that_was_asked_for(session):
+    assert ("Hypervisor detected: KVM" in output_of(session, "dmesg")) == (ACCEL == "kvm")
 
 
 def test_the_guest_has_no_network_device_and_cannot_write_its_image(session):

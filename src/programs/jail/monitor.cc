@@ -12,6 +12,7 @@
 #include "base/errors.h"
 #include "base/process.h"
 #include "base/signals.h"
+#include "confine/host_cures.h"
 #include "confine/jail_deputy.h"
 #include "confine/jail_wall.h"
 #include "confine/name_watch.h"

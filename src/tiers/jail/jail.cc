@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/paths.h"
 #include "base/value_texts.h"
+#include "confine/own_cgroup.h"
 #include "wire/value_codec.h"
 
 namespace cloche {
@@ -45,6 +46,8 @@ Expected<std::unique_ptr<Jail>> Jail::start(const JailPlan& plan, Fd channel,
     return fail("a jail needs a memory limit of at least ", describe_size(kLeastMemory));
   }
   const std::string program = CLOCHE_TAKE(runtime_file("cloche-jail"));
+  // If this fails, the monitor samples, or refuses a cgroup that was named.
+  prepare_cgroup(plan.cgroup);
   const std::string init_path = CLOCHE_TAKE(runtime_file(init.program));
   const Fd init_program = CLOCHE_TAKE(open_file(init_path, O_PATH));
   const Fd null = CLOCHE_TAKE(open_file("/dev/null", O_RDWR));

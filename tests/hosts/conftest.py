@@ -1,0 +1,16 @@
+"""These tests change the whole machine, so they run only on the one that emulated_host.py boots."""
+
+from pathlib import Path
+
+import pytest
+from hosts.operating import follow
+
+
+def pytest_runtest_setup():
+    if "systemd.run=/job/run" not in Path("/proc/cmdline").read_text():
+        pytest.exit("tests/hosts is for `make test-systemd` and `make test-docker` alone", 2)
+
+
+@pytest.fixture(scope="session")
+def installed():
+    follow("Install it")

@@ -1,14 +1,18 @@
 """The guide's server behind the guide's proxy. tests/hosts/ has the guide's other steps."""
 
 import json
+import os
 import shlex
 import socket
 import ssl
 import subprocess
+import sys
 import urllib.request
 
 import cloche
 import pytest
+from support import cli
+from support.browser import ENTER, TAB, browsing
 from support.certificates import make_certificate
 from support.debian_programs import unpacked
 from support.guide import examples_under
@@ -17,10 +21,10 @@ from support.serve import serving
 
 
 @pytest.fixture
-def server():
+def server(tmp_path):
     (example,) = examples_under("Choose the server's flags")
     words = shlex.split(example.replace("\\\n", ""))
-    with serving(*words[words.index("serve") + 1 :]) as running:
+    with serving(*words[words.index("serve") + 1 :], "--state-dir", tmp_path / "state") as running:
         yield running
 
 
@@ -72,3 +76,50 @@ def test_clients_reach_the_server_through_the_proxy(server, proxy):
     metrics = urllib.request.Request(f"{proxy}/metrics", headers={"X-API-Key": server.key})
     with web.open(metrics) as answer:
         assert b"cloche_" in answer.read()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browsing() as chromium:
+        yield chromium
+
+
+class TestInTheBrowser:
+    @pytest.fixture
+    def no_leaks(self):
+        """Chromium starts and ends processes as it likes."""
+
+    def test_two_tenants_and_an_approval(self, server, browser, tmp_path):
+        (commands,) = examples_under("Add two tenants")
+        billing, research = (
+            cli.cloche(*shlex.split(line)[1:], check=True).stdout.decode().strip()
+            for line in commands.replace("/var/lib/cloche", f"{tmp_path}/state").splitlines()
+        )
+        (program,) = examples_under("Answer an approval in the browser")
+        command = [sys.executable, "-c", program.replace("http://127.0.0.1:3000", server.url)]
+        env = {**os.environ, "CLOCHE_API_KEY": billing}
+
+        def sign_in(key):
+            browser.find("input[name=key]")
+            browser.press(f"{key}{TAB}Ada{ENTER}")
+            browser.find("h1", "Sandboxes")
+
+        def waiting(key):
+            reply = server.request("GET", "/console/api/approvals", None, {"X-API-Key": key})
+            return reply.json["count"]
+
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as agent:
+            try:
+                eventually(lambda: waiting(billing), 120)
+                assert waiting(research) == 0
+                browser.visit(f"{server.url}/console")
+                sign_in(billing)
+                browser.click("nav a", "Approvals")
+                browser.find("dd", "120")
+                browser.click("button", "Approve")
+                assert agent.communicate(timeout=120)[0] == "paid 120\n"
+            finally:
+                agent.kill()
+        with cloche.Session.connect("invoices", url=server.url, api_key=billing) as session:
+            (answer,) = (each for each in session.history() if each["kind"] == "approval")
+            assert (answer["approved"], answer["by"][:3]) == (True, "Ada")

@@ -1,18 +1,22 @@
 # Each target installs and builds whatever it needs. docs/internals/building.md has the details.
 
 VENV := .venv/.installed
+BARE_VENV := .venv/bin/pip
 PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 TEST_CACHE := $(or $(CLOCHE_BUILD_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cloche-build)/jail
 SANITIZED_TESTS := $(addprefix tests/,doors/test_cli.py sessions/test_store.py security/test_mounts.py security/test_http_policy.py)
 
 .PHONY: build data science run setup setup-checks format clean
-.PHONY: wheel data-wheel science-wheel npm-package
+.PHONY: wheel pure-wheel data-wheel science-wheel npm-package test-pure-wheel
 .PHONY: test lint sanitize tsan fuzz soak bench test-heavy science-test
+.PHONY: test-kubernetes
+.PHONY: test-kvm test-systemd test-docker
 .PHONY: regrtest data-suites science-suites test262 node-tests mcp-conformance
 
 # The path in the .pth is relative, so checkouts that share one .venv each find their own build.
 build: build/build.ninja sdk/typescript/dist/index.js
+	@! grep -q '^CLOCHE_EXAMPLE_ONLY:BOOL=ON' build/CMakeCache.txt || cmake --preset release
 	cmake --build --preset release --parallel $(JOBS)
 	@for site in .venv/lib/*/site-packages; do echo ../../../../build/python > $$site/cloche.pth; done
 
@@ -27,13 +31,22 @@ science: data
 	cmake --build --preset release --parallel $(JOBS)
 
 npm-package: build
-	sdk/typescript/pack.sh build dist
+	rm -rf build/staged-npm
+	cmake --install build --component runtime --strip --prefix build/staged-npm >/dev/null
+	sdk/typescript/pack.sh dist
+	sdk/typescript/pack.sh dist build/staged-npm
+	rm -r build/staged-npm
 
 sdk/typescript/dist/index.js: $(wildcard sdk/typescript/src/* sdk/typescript/*.json) | $(VENV)
 	$(PYTHON) tools/npm_install.py sdk/typescript
 	sdk/typescript/node_modules/.bin/tsc --project sdk/typescript --noEmitOnError
 
-run: build
+# Where there is no build yet, it starts one with only what the example needs. `make build` goes on from that.
+run: | $(BARE_VENV)
+	$(PYTHON) tools/provide.py --together wasmtime cpython-native wasm-libs cpython python-wheels >/dev/null
+	test -f build/build.ninja || cmake --preset example
+	cmake --build --preset release --parallel $(JOBS) --target cloche-cli guest-python \
+		$$(sed -nE 's/^CLOCHE_(DATA|SCIENCE):BOOL=ON/guest-python-\L\1/p' build/CMakeCache.txt)
 	build/bin/cloche run examples/sales_report.py
 
 test: setup-checks data
@@ -45,11 +58,16 @@ test: setup-checks data
 wheel: $(VENV)
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m build --wheel --no-isolation -Ccmake.define.CLOCHE_WERROR=ON
 
-data-wheel: data
-	$(PYTHON) tools/pack_guest_wheel.py data build dist
+pure-wheel: $(VENV)
+	$(PYTHON) tools/pack_pure_wheel.py dist
 
-science-wheel: science
-	$(PYTHON) tools/pack_guest_wheel.py science build dist
+data-wheel science-wheel: %-wheel: %
+	cmake --install build --component $* --prefix build/staged-$* >/dev/null
+	$(PYTHON) tools/pack_guest_wheels.py $* build/staged-$*/libexec/cloche dist
+	rm -r build/staged-$*
+
+test-pure-wheel: setup-checks data
+	$(PYTHON) -m pytest --timeout=1800 tests/heavy/test_pure_wheel_suites.py
 
 science-test: setup-checks science
 	$(PYTHON) -m pytest tests/science
@@ -67,6 +85,23 @@ regrtest: build
 test-heavy: setup-checks build
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build data
 	$(PYTHON) -m pytest --timeout=1800 tests/heavy
+
+test-kubernetes: setup-checks build
+	$(PYTHON) -m pytest tests/kubernetes/chart.py
+	LOAD_SECONDS=20 $(PYTHON) -m pytest -s tests/doors/server/test_replicas_away.py -k under_load
+
+# These three run on an emulated host that has no network. A first session here fetches what it needs.
+test-kvm: setup-checks build
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche run --tier vm --accel tcg --timeout 300 -l bash -c true
+	PYTHONPATH=tests $(PYTHON) -m hosts.emulated_host --kvm @tests/hosts/under_kvm.txt
+
+test-systemd: setup-checks build wheel
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche run --tier jail -c 1
+	PYTHONPATH=tests $(PYTHON) -m hosts.emulated_host tests/hosts/test_systemd.py
+
+test-docker: setup-checks build wheel
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche run --tier jail -c 1
+	PYTHONPATH=tests $(PYTHON) -m hosts.emulated_host tests/hosts/test_docker.py
 
 test262: build
 	PYTHONPATH=tools $(PYTHON) -m node_suites test262 "$(SUITE)" $(ARGS)
@@ -120,9 +155,11 @@ setup:
 setup-checks: setup
 	@tools/install_packages.sh tools/packages/check*.txt
 
-$(VENV): tools/requirements.txt | setup
+$(BARE_VENV): | setup
 	python3 -m venv .venv
-	$(PYTHON) -m pip install --quiet --no-compile --require-hashes -r tools/requirements.txt
+
+$(VENV): tools/requirements.txt | $(BARE_VENV)
+	$(PYTHON) -m pip install $$(test -t 2 || echo --quiet) --no-compile --require-hashes -r tools/requirements.txt
 	touch $@
 
 build/build.ninja: CMakePresets.json | setup $(VENV)

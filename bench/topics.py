@@ -28,12 +28,14 @@ TOPICS = [
     "type_check",
     "snapshots",
     "store",
+    "history",
     "data",
     "science",
     "jail",
     "computer",
     "vm",
     "serve",
+    "tenants",
 ]
 #: Enough to install a topic's peers or build its image, too.
 PATIENCE = 20 * 60

@@ -56,12 +56,16 @@ constexpr auto kOptionTable = std::to_array<Option>({
      "Requirements or local wheels to install first", kPath, kNotForCommands},
     {"preload", &Options::preload, kSet, "--preload", "MODULE",
      "Python modules that are imported before the first call", kPlain, kNotForCommands},
-    {"name", &Options::name, kNothing, "--session", "NAME",
+    {"name", &Options::name, kChoose, "--session", "NAME",
      "The name of a stored session, which is made on first use", kPlain, kNotForCommands},
     {"state_dir", &Options::state_dir, kNothing, "--state-dir", "DIR",
      "Where sessions and packages are kept", kPath},
     {"sleep_after", &Options::sleep_after, kLower, "--sleep-after", "TIME",
      "The idle time after which a session gives up its process", kPlain, kNotForCommands},
+    {"history_size", &Options::history_size, kNothing, "--history-size", "SIZE",
+     "The most that is kept of a session's history; 0 turns it off", kBytes, kNotForCommands},
+    {"history_retention", &Options::history_retention, kNothing, "--history-retention", "TIME",
+     "How long each entry of a history is kept", kPlain, kNotForCommands},
 });
 // clang-format on
 

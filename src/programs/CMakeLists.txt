@@ -31,6 +31,10 @@ cloche_install_program(cloche-compile)
 add_executable(cloche-image image/main.cc image/linked_module.cc)
 target_link_libraries(cloche-image PRIVATE cloche-wasm-shared)
 
+if(CLOCHE_EXAMPLE_ONLY)
+  return()
+endif()
+
 add_executable(cloche-write-jail-filters jail/write_filters.cc)
 target_link_libraries(cloche-write-jail-filters PRIVATE cloche-base)
 add_custom_command(OUTPUT filters.cc COMMAND cloche-write-jail-filters filters.cc
@@ -51,6 +55,10 @@ cloche_install_program(cloche-proxy)
 add_executable(cloche-reader reader/reader.cc)
 target_link_libraries(cloche-reader PRIVATE cloche)
 cloche_install_program(cloche-reader)
+
+add_executable(cloche-wait wait/main.cc)
+cloche_link_statically(cloche-wait)
+cloche_install_program(cloche-wait)
 
 add_executable(cloche-checker checker/main.cc)
 target_link_libraries(cloche-checker PRIVATE cloche-base)
@@ -78,6 +86,15 @@ target_compile_options(cloche-qemu-files PRIVATE -fno-sanitize=all -fno-stack-pr
 target_link_options(cloche-qemu-files PRIVATE -fno-sanitize=all -nostdlib)
 set_target_properties(cloche-qemu-files PROPERTIES PREFIX "")
 cloche_install_program(cloche-qemu-files)
+
+# Errors and `cloche doctor` name these as cures.
+foreach(file IN ITEMS Dockerfile seccomp.json apparmor/cloche-container apparmor/cloche-jail
+                      cloche.service)
+  configure_file(${PROJECT_SOURCE_DIR}/deploy/${file} ${CLOCHE_RUNTIME_OUTPUT}/deploy/${file} COPYONLY)
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES ${PROJECT_SOURCE_DIR}/deploy/${file} DESTINATION libexec/cloche/deploy/${folder}
+          COMPONENT runtime)
+endforeach()
 
 cloche_third_party(host-licenses host_licenses)
 install(FILES ${host_licenses}/host.txt ${PROJECT_SOURCE_DIR}/LICENSE

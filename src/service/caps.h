@@ -10,17 +10,35 @@
 
 namespace cloche::service {
 
+/// What a tenant's key allows, within the server's caps.
+struct Quotas {
+  std::optional<std::uint32_t> sandboxes = {}, kept = {}, connections = {};
+  std::optional<std::uint64_t> memory = {}, stored = {};
+  /// Requests in a second.
+  std::optional<std::uint32_t> rate = {};
+
+  bool operator==(const Quotas&) const = default;
+};
+
 struct Caps {
   std::uint32_t max_sandboxes = 64;
   /// The sum of the sandboxes' memory limits.
   std::optional<std::uint64_t> max_memory = {};
   std::uint64_t max_request = std::uint64_t{1} << 30;
   std::uint64_t max_stored = std::uint64_t{32} << 30;
+  /// Sessions that outlast their connections, whether they run or not.
+  std::uint32_t max_kept = 100'000;
+  std::uint32_t max_connections = 2048;
+  /// Whether a sandbox that is set to pause has each of its calls stored as it runs.
+  bool keeps_progress = true;
   /// How far ahead a client may set a sandbox's end.
   Duration max_timeout = std::chrono::hours(24);
   Duration idle_timeout = std::chrono::hours(1);
   /// For one cell of a computer, whose client has a timeout of its own.
   Duration cell_timeout = std::chrono::hours(24);
+
+  /// A stop saves every computer that runs, and the next server resumes it.
+  bool pauses_on_stop = false;
 
   /// What the server may take of its own memory for the sandboxes that it saves and restores.
   std::uint64_t memory_for_content() const {

@@ -19,17 +19,22 @@ class Computers {
  public:
   /// What the door adds to each computer that starts.
   struct Door {
+    /// What listings call it.
+    std::string label;
     /// Variables, which the record's own replace.
     std::function<Environment(const Record&)> variables;
     /// What serves that computer's requests. `HostedComputer::enter` gives it out.
     std::function<std::shared_ptr<Attachment>(const Record&, std::shared_ptr<Computer>)> attach;
+    /// False for those that are of no use to the next server, whatever `Caps::pauses_on_stop` says.
+    bool outlasts_stop = true;
   };
 
   /// By the name that their records have.
   using Doors = std::map<std::string, Door, std::less<>>;
 
   /// Takes in what is in `storage`. The references must outlive it.
-  Computers(const Offer& offer, Registry& registry, Storage& storage, Doors doors);
+  Computers(const Offer& offer, Registry& registry, Storage& storage, ContentBudget& content_budget,
+            Doors doors);
   /// Its sandboxes cannot outlive it, so it closes the registry.
   ~Computers() { registry_.close(); }
 
@@ -53,6 +58,10 @@ class Computers {
   /// False if there is none.
   Expected<bool> remove_snapshot(const std::string& id, std::string_view door = {});
 
+  /// The label of a record's door, or its name if this release has no such door.
+  std::string label_of(const std::string& door) const {
+    return doors_.contains(door) ? doors_.at(door).label : door;
+  }
   std::uint64_t stored_bytes() const { return storage_.bytes(); }
 
  private:
@@ -63,7 +72,7 @@ class Computers {
   Registry& registry_;
   Storage& storage_;
   const Doors doors_;
-  ContentBudget content_budget_;
+  ContentBudget& content_budget_;
   mutable std::mutex mutex_;
   /// By door and id.
   std::map<std::pair<std::string, std::string>, Storage::Item> snapshots_;

@@ -19,7 +19,7 @@ Error cannot_start(Tier tier, const Error& cause) {
 
 Expected<std::shared_ptr<Computer>> computer_for(const Options& options, const Content* content) {
   auto computer = contained([&] {
-    return content != nullptr ? Computer::restore(content->bytes, options)
+    return content != nullptr ? Computer::recover(content->bytes, content->progress, options)
                               : Computer::start(options);
   });
   if (!computer) {
@@ -35,6 +35,7 @@ Expected<std::shared_ptr<HostedComputer>> HostedComputer::start(Computers& compu
   record.make_distinct();
   auto instance = std::make_shared<HostedComputer>(computers, record);
   CLOCHE_TRY(instance->boot(record, content, {.timeout = record.timeout}));
+  instance->start_keeping(content);
   log("started", {{"sandbox", record.id}, {"tier", name_of(record.tier)}});
   return instance;
 }
@@ -42,6 +43,7 @@ Expected<std::shared_ptr<HostedComputer>> HostedComputer::start(Computers& compu
 std::shared_ptr<HostedComputer> HostedComputer::adopt(Computers& computers, Storage::Item item) {
   auto instance = std::make_shared<HostedComputer>(computers, item.record);
   instance->stored_ = std::move(item);
+  instance->is_to_be_taken_up_ = instance->record_.notes.contains(kAsideNote);
   if (instance->record_.resumed) {
     instance->fall_back("restart");
   }
@@ -91,6 +93,10 @@ Expected<HostedComputer::Running> HostedComputer::running() const {
   return running_;
 }
 
+Expected<std::shared_ptr<Computer>> HostedComputer::computer() const {
+  return CLOCHE_TAKE(running()).computer;
+}
+
 Expected<void> HostedComputer::boot(Record record, const Content* content, const Resumption& how) {
   Options options = CLOCHE_TAKE(computers_.options_for(record));
   // A sandbox has one quota, however many computers it goes through.
@@ -121,10 +127,12 @@ bool HostedComputer::thaw(const Resumption& how) {
 void HostedComputer::run_as(Record record, Running next, const Resumption& how) {
   const Options& options = next.computer->options();
   next.attachment = computers_.doors_.at(record.door).attach(record, next.computer);
+  watch_progress(record, next.computer);
   record.memory = *options.memory;
   record.disk = *options.disk;
   record.image = options.image;
   record.paused = false;
+  record.notes.erase(kAsideNote);
   record.ends = now() + Moment{how.timeout} * 1000;
   {
     const std::lock_guard lock(mutex_);
@@ -149,6 +157,7 @@ Expected<void> HostedComputer::keep_files_alone(Content& content) {
   // A machine's processes have run meanwhile.
   stored_->record.quota_used = quota_used_by(*computer);
   content.bytes = CLOCHE_TAKE(files);
+  content.progress.clear();
   return {};
 }
 
@@ -161,9 +170,11 @@ Expected<void> HostedComputer::resume(const Resumption& how) {
     Record record = record_;
     record.quota_used = stored_->record.quota_used;
     record.memory = how.memory_limit.value_or(record.memory);
-    CLOCHE_TRY(boot(std::move(record), content.bytes.empty() ? nullptr : &content, how));
+    CLOCHE_TRY(boot(std::move(record), &content, how));
   }
   stored_->record.resumed = true;
+  // After a kill, it must not go on from this copy without its client's knowing.
+  stored_->record.notes.erase(kAsideNote);
   try_to_store_record();
   log("resumed", {{"sandbox", record_.id}});
   return {};
@@ -193,6 +204,7 @@ Expected<std::shared_ptr<Attachment>> HostedComputer::enter() {
   if (closed_to_requests_ || record_.paused) {
     lock.unlock();
     const std::lock_guard turn(turn_);
+    CLOCHE_TRY(take_up());
     if (!has_ended() && record_.paused && record_.auto_resume) {
       // A short timeout would pause it again under the request that woke it.
       constexpr std::uint32_t kLeastTimeout = 300;
@@ -214,6 +226,7 @@ Expected<std::shared_ptr<Attachment>> HostedComputer::enter() {
 
 Expected<void> HostedComputer::set_timeout(std::uint32_t seconds, bool may_shorten) {
   const std::lock_guard turn(turn_);
+  CLOCHE_TRY(take_up());
   return move_end(seconds, may_shorten);
 }
 
@@ -271,7 +284,9 @@ Expected<void> HostedComputer::set_network(NetworkRules network) {
   close_to_requests(true);
   const Expected<void> moved = contained([&]() -> Expected<void> {
     const Content content = CLOCHE_TAKE(save(*current->computer, true));
-    return boot(record, &content, {.timeout = record.timeout});
+    CLOCHE_TRY(boot(record, &content, {.timeout = record.timeout}));
+    start_keeping(&content);
+    return {};
   });
   const std::lock_guard lock(mutex_);
   closed_to_requests_ = false;
@@ -286,11 +301,13 @@ void HostedComputer::close_to_requests(bool closed) {
 
 Expected<void> HostedComputer::pause(bool memory) {
   const std::lock_guard turn(turn_);
+  CLOCHE_TRY(take_up());
   return store(memory);
 }
 
 Expected<Content> HostedComputer::capture(bool memory) {
   const std::lock_guard turn(turn_);
+  CLOCHE_TRY(take_up());
   return save(*CLOCHE_TAKE(running()).computer, memory);
 }
 

@@ -29,6 +29,7 @@ class Attachment {
 ///
 /// The copy that a pause stores stays until a newer one is stored, or until the client has the
 /// sandbox end. A sandbox that ends in any other way goes back to that copy, and is paused.
+/// One that is set to pause has such a copy from its start, to which each call's progress is added.
 class HostedComputer final : public Hosted {
  public:
   struct Sample {
@@ -82,8 +83,12 @@ class HostedComputer final : public Hosted {
   Expected<Content> capture(bool memory);
   /// `reason` is for the log. It ends even if its stored copy cannot be removed.
   Expected<void> end(std::string_view reason);
+  /// For a look at its files, which neither resumes it nor counts as a use.
+  Expected<std::shared_ptr<Computer>> computer() const;
   /// The recent ones, oldest first.
   std::deque<Sample> samples();
+  /// It does not ask the guest.
+  std::optional<Sample> latest_sample() const;
 
   bool needs_tending() const override;
   bool is_overdue() const override;
@@ -106,13 +111,30 @@ class HostedComputer final : public Hosted {
     Computer::Thaw thaw;
   };
 
+  /// A record that was put aside has this note, with the moment at which it was to end.
+  static constexpr const char* kAsideNote = "aside";
+
   static std::uint64_t quota_used_by(const Computer& computer);
   Error gone() const;
   /// Needs `mutex_`. Empty while it is to stay as it is.
   std::string_view reason_to_leave() const;
   void take_sample(Duration unless_within);
 
+  /// Runs without the turn, for each call of a computer whose progress is kept.
+  void keep_progress(Computer& computer);
+  /// Waits for it, unless `computer` is not the one that runs, or ends meanwhile.
+  std::unique_lock<std::mutex> turn_for(const Computer& computer);
+
   // These need the turn.
+  /// For a computer that is about to run.
+  void watch_progress(const Record& record, const std::shared_ptr<Computer>& computer);
+  /// Makes this the stored copy of the computer that runs, if its progress is kept. Null is a new
+  /// one.
+  void start_keeping(const Content* content);
+  Expected<void> replace_running_copy(std::string_view content);
+  Expected<void> store_progress(Computer& computer,
+                                const std::optional<std::vector<Computer::Progress>>& progress);
+  void fall_behind(const Error& cause);
   Expected<Running> running() const;
   Expected<Content> save(Computer& computer, bool memory) const;
   Expected<void> boot(Record record, const Content* content, const Resumption& how);
@@ -134,12 +156,23 @@ class HostedComputer final : public Hosted {
   void try_to_store_record();
   void leave(std::string_view reason);
   void pause_unasked(std::string_view reason);
+  /// Pauses it for a stop, such that the next server resumes it.
+  void put_aside();
+  /// Resumes one that was put aside, or ends it if its time is up. It does nothing to any other.
+  Expected<void> take_up();
   void lose(const Error& cause, std::string_view kept);
   /// Ends what runs, and goes back to the stored copy if there is one.
   void fall_back(std::string_view reason);
   Expected<void> discard(std::string_view reason);
 
   Computers& computers_;
+  /// Held while progress is taken and stored, which keeps it in order. It comes before `turn_`.
+  std::mutex keeping_;
+  /// These three go by the turn. While the stored copy is behind, only a whole save can mend it.
+  bool keeps_progress_ = false, is_behind_ = false;
+  Clock::time_point no_save_before_;
+  /// What the stored copy has had appended.
+  std::atomic<std::uint64_t> appended_ = 0;
   /// Held through a change of state, which may take long. It comes before `mutex_`.
   std::mutex turn_;
   /// `mutex_` guards the rest. To change `record_` or `running_` takes both locks, and `stored_`
@@ -154,6 +187,8 @@ class HostedComputer final : public Hosted {
   bool closed_to_requests_ = false;
   /// Set ahead of the turn, so that a save that fails because of it counts as no loss.
   std::atomic<bool> is_to_end_ = false;
+  /// Upkeep tries only once to take it up.
+  std::atomic<bool> is_to_be_taken_up_ = false;
   Clock::time_point last_sampled_;
   Duration cpu_at_last_sample_{};
   std::deque<Sample> samples_;

@@ -5,12 +5,17 @@
 #include "service/computers.h"
 #include "service/hosted_computer.h"
 #include "service/log.h"
+#include "session/computer/saved_computer.h"
 
 namespace cloche::service {
 
 Expected<Content> HostedComputer::stored_content() const {
   if (!record_.disposable) {
-    return computers_.content_of(*stored_);
+    Content content = CLOCHE_TAKE(computers_.content_of(*stored_));
+    if (content.bytes == computer::kNothingSaved) {
+      content.bytes.clear();
+    }
+    return content;
   }
   if (record_.template_name.empty()) {
     return Content{};
@@ -33,13 +38,13 @@ Expected<void> HostedComputer::store(bool memory) {
   std::optional<Storage::Item> other = Storage::Item{{}, record};
   close_to_requests(true);
   const Expected<std::size_t> size = contained([&]() -> Expected<std::size_t> {
-    // Storage takes empty content for damage.
-    const Content content =
-        record.disposable ? Content{{}, "nothing"} : CLOCHE_TAKE(save(*current.computer, memory));
+    const Content content = record.disposable ? Content{{}, cat(computer::kNothingSaved)}
+                                              : CLOCHE_TAKE(save(*current.computer, memory));
     other->record.quota_used = quota_used_by(*current.computer);
     other->key = CLOCHE_TAKE(
         computers_.storage_.put(other->record, content.bytes, stored_ ? stored_->key : ""));
     std::swap(stored_, other);
+    is_behind_ = false;
     // Within the share, so that what the computer holds is free before the next save begins.
     if (!memory) {
       current.computer->close();
@@ -88,8 +93,8 @@ void HostedComputer::try_to_store_record() {
 }
 
 void HostedComputer::pause_unasked(std::string_view reason) {
-  const bool memory =
-      record_.auto_pause ? record_.auto_pause_memory.value_or(true) : stored_->record.has_memory;
+  const bool memory = record_.notes.contains(kAsideNote) ||
+      (record_.auto_pause ? record_.auto_pause_memory.value_or(true) : stored_->record.has_memory);
   Expected<void> paused = contained([&] { return store(memory); });
   if (paused || record_.paused || is_to_end_) {
     return;
@@ -99,9 +104,36 @@ void HostedComputer::pause_unasked(std::string_view reason) {
   if (memory && contained([&] { return store(false); })) {
     lose(paused.error(), "files");
   } else {
-    lose(paused.error(), stored_ ? "last pause" : "nothing");
+    const char* stored = keeps_progress_ && !is_behind_ ? "last call" : "last pause";
+    lose(paused.error(), stored_ ? stored : "nothing");
     fall_back(reason);
   }
+}
+
+void HostedComputer::put_aside() {
+  {
+    const std::lock_guard lock(mutex_);
+    record_.notes[kAsideNote] = cat(record_.ends);
+  }
+  pause_unasked("stopping");
+}
+
+Expected<void> HostedComputer::take_up() {
+  const auto ends = parse_whole<Moment>(record_.note(kAsideNote));
+  if (!ends || !record_.paused || has_ended()) {
+    return {};
+  }
+  if (const Moment present = now(); present < *ends) {
+    return resume({.timeout = static_cast<std::uint32_t>((*ends - present + 999) / 1000)});
+  }
+  if (!record_.auto_pause) {
+    return discard("timeout");
+  }
+  stored_->record.notes.erase(kAsideNote);
+  try_to_store_record();
+  const std::lock_guard lock(mutex_);
+  record_.notes.erase(kAsideNote);
+  return {};
 }
 
 void HostedComputer::lose(const Error& cause, std::string_view kept) {
@@ -119,6 +151,8 @@ void HostedComputer::fall_back(std::string_view reason) {
     stored_->record.quota_used = quota_used_by(*running_.computer);
   }
   stored_->record.resumed = false;
+  // What it goes on with is the stored copy, whatever that lacks.
+  is_behind_ = false;
   // Its retention counts from now, or one that has run for long would be deleted at once.
   stored_->record.recovered = stored_->record.ends = now();
   Record record = stored_->record;

@@ -5,6 +5,7 @@
 
 #include "base/background.h"
 #include "base/errors.h"
+#include "service/traces/activity.h"
 
 namespace cloche::service {
 namespace {
@@ -19,6 +20,15 @@ rpc::Outcome attempt(const RequestQueue::Job& job, const rpc::Request& request) 
 }
 
 }  // namespace
+
+rpc::Outcome act_for(const std::shared_ptr<traces::Activity>& activity, const RequestQueue::Job& job) {
+  const traces::Acting acting(activity);
+  rpc::Outcome outcome = job();
+  if (const auto* fault = std::get_if<rpc::Fault>(&outcome); fault != nullptr && activity) {
+    activity->fail(cat(fault->code));
+  }
+  return outcome;
+}
 
 Threads::~Threads() {
   std::unique_lock lock(mutex_);
@@ -48,7 +58,26 @@ bool Threads::wait(std::chrono::milliseconds patience) {
   return ended_.wait_for(lock, patience, [&] { return running_ == 0; });
 }
 
+std::shared_ptr<HostedSession> RequestQueue::hosted() const {
+  const std::lock_guard lock(mutex_);
+  return hosted_;
+}
+
+void RequestQueue::attach(std::shared_ptr<HostedSession> hosted, Hosted::Use use) {
+  const std::lock_guard lock(mutex_);
+  hosted_ = std::move(hosted);
+  use_ = std::move(use);
+}
+
+void RequestQueue::let_go() {
+  const std::lock_guard lock(mutex_);
+  use_ = nullptr;
+}
+
 void RequestQueue::enqueue(const rpc::Request& request, Job job) {
+  if (auto activity = traces::Activity::current()) {
+    job = [activity = std::move(activity), own = std::move(job)] { return act_for(activity, own); };
+  }
   const auto entry = std::shared_ptr<Entry>(new Entry{request, std::move(job)});
   std::unique_lock lock(mutex_);
   if (queue_.empty()) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "service/allowance.h"
 #include "service/content_budget.h"
 #include "service/record.h"
 
@@ -26,7 +27,7 @@ class Storage {
 
   /// One server at a time can have a folder. What cannot be read is logged, and left alone. What a
   /// killed server had half written, or was about to remove, is removed.
-  static Expected<std::unique_ptr<Storage>> open(std::string folder, std::uint64_t max_bytes);
+  static Expected<std::unique_ptr<Storage>> open(std::string folder, Allowance room);
   /// What was there when it was opened: one item for each sandbox and snapshot. It is given once.
   std::vector<Item> take_found() { return std::move(found_); }
 
@@ -35,11 +36,15 @@ class Storage {
   Expected<std::string> put(const Record& record, std::string_view content,
                             const std::string& replaced = {});
   Expected<void> update(const std::string& key, const Record& record);
+  /// Adds to the `progress` of an item's content. After an error, the item takes no more.
+  Expected<void> append(const std::string& key, std::string_view progress);
+  /// How much has been appended.
+  std::uint64_t appended(const std::string& key) const;
   /// Waits for room in `budget`. Content that is not what was put is an error, and stays as it is.
-  Expected<Content> content(const std::string& key, ContentBudget& budget) const;
+  Expected<Content> content(const std::string& key, ContentBudget& budget);
   /// An error has been logged, and means that the next server may find the item again.
   Expected<void> remove(const std::string& key);
-  std::uint64_t bytes() const;
+  std::uint64_t bytes() const { return room_.used(); }
   /// What content of this size takes of the cap.
   static std::uint64_t cost_of(std::uint64_t size);
 
@@ -51,29 +56,35 @@ class Storage {
     std::string sha256 = {};
     /// Higher for each item than for all before it, whatever the clock does.
     std::int64_t serial = 0;
+    /// Of its log of progress.
+    std::uint64_t logged = 0;
 
     /// What it takes of the cap.
     std::uint64_t cost() const;
   };
 
-  Storage(std::string folder, Fd lock, std::uint64_t max_bytes)
-      : folder_(std::move(folder)), lock_(std::move(lock)), max_bytes_(max_bytes) {}
+  Storage(std::string folder, Fd lock, Allowance room)
+      : folder_(std::move(folder)), lock_(std::move(lock)), room_(std::move(room)) {}
 
   std::string path(std::string_view key, std::string_view suffix) const;
   Expected<Entry> find(const std::string& key) const;
   Expected<std::string> read_content(const std::string& key, const Entry& entry) const;
-  Expected<void> sync() const;
+  /// It cuts off what a kill has left of a last entry, so that the next can follow.
+  Expected<std::vector<std::string>> read_progress(const std::string& key);
+  void set_logged(const std::string& key, std::uint64_t bytes);
   Expected<void> load(const std::string& key);
   void remove_replaced();
 
   const std::string folder_;
   const Fd lock_;
-  const std::uint64_t max_bytes_;
+  Allowance room_;
   std::vector<Item> found_;
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
-  std::uint64_t bytes_ = 0;
   std::int64_t last_serial_ = 0;
 };
+
+/// Takes `bytes` of the room on disk, or says why not with the code EAGAIN.
+Expected<void> take_disk_room(Allowance& room, std::uint64_t bytes, std::uint64_t freed = 0);
 
 }  // namespace cloche::service

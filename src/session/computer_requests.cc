@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/crypto.h"
 #include "base/errors.h"
 #include "wire/tree.h"
 
@@ -94,6 +95,7 @@ std::span<const ComputerRequests::Method> ComputerRequests::methods() {
       {"stream.write", &Self::write_stream},
       {"stream.release", &Self::close_stream},
       {"not_restored", &Self::not_restored},
+      {"history", &Self::history},
   });
   return kMethods;
 }
@@ -119,6 +121,11 @@ Expected<std::uint64_t> ComputerRequests::add(Table<Thing>& table, std::shared_p
   if (table.size() >= kMostNumbered) {
     return Error{cat("the session has ", kMostNumbered, " of these already; release some"), EAGAIN};
   }
+  // A client may still have numbers from before its kept session was opened again, so no two sets
+  // of numbers start at the same place. They stay within what JavaScript counts exactly.
+  constexpr std::size_t kRandomBytes = 6;
+  last_number_ =
+      last_number_ != 0 ? last_number_ : std::stoull(random_hex(kRandomBytes), nullptr, 16);
   table.emplace(++last_number_, std::move(thing));
   return last_number_;
 }
@@ -332,6 +339,11 @@ Work ComputerRequests::close_stream(Fields& params) {
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): the table takes members.
 Work ComputerRequests::not_restored(Fields& /*params*/) {
   return [](Session& session) { return value_of(session.not_restored()); };
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the table takes members.
+Work ComputerRequests::history(Fields& /*params*/) {
+  return [](Session& session) -> Expected<Value> { return CLOCHE_TAKE(session.history()); };
 }
 
 }  // namespace cloche

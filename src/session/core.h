@@ -1,7 +1,7 @@
 // What is behind a `Session`. core.cc has its life and its turns, core_run.cc its calls,
 // core_files.cc its files and the host's other requests, core_computer.cc its commands and ports,
-// core_stored.cc what only a named session does, and core_held.cc what only a named native one
-// does.
+// core_history.cc what it has done, core_stored.cc what only a named session does, and core_held.cc
+// what only a named native one does.
 #pragma once
 
 #include <sys/types.h>
@@ -19,6 +19,7 @@
 #include "session/call/call.h"
 #include "session/check/type_check.h"
 #include "session/guest.h"
+#include "session/history/recorder.h"
 #include "session/sleepers.h"
 #include "session/store/named_session.h"
 #include "session/turns.h"
@@ -66,15 +67,21 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<Value> ask(std::string_view operation, Value argument);
 
   Expected<std::string> snapshot(const SnapshotOptions& options = {});
+  /// In the wasm tier: gives `look` the state as it is, made storable. Unlike a snapshot, this
+  /// takes a checkpoint only if the journal is of no use.
+  Expected<void> with_state(const std::function<Expected<void>(const SessionState&)>& look);
   Expected<std::shared_ptr<Core>> fork();
   Expected<void> sleep();
   void try_sleep() override;
+  Expected<void> store_as(const std::string& name);
   void close();
 
   const Options& options() const;
   std::string describe() const;
   std::optional<Pending> pending() const;
   std::vector<std::string> not_restored() const;
+  Expected<std::vector<Value>> read_history() const;
+  Usage usage() const;
 
  private:
   /// The right to use the guest. A named session is also locked against other processes.
@@ -126,6 +133,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Expected<Result> result_if_not_stored(Result ended, const Error& error) const;
   Expected<Result> undo_unfinished_run();
   void publish_pending();
+  void add_usage(const Usage& usage);
 
   /// These four need the turn. A native guest is asked which libraries it has, since its code can
   /// install them. It is not asked unless the stubs or `call` depend on the answer.
@@ -145,7 +153,9 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   /// Notes the pending call of a result that the caller is about to get.
   Expected<Result> show(Expected<Result> result);
   Expected<Result> go_on(std::optional<bool> approve, const RunOptions& call);
-  Call make_call(Sandbox& sandbox, const RunOptions& call);
+  Expected<Result> run_cell(std::string_view code, const RunOptions& call, UnfinishedRun started,
+                            WatchedCall& watched);
+  Call make_call(Sandbox& sandbox, const RunOptions& call, WatchedCall& watched);
   /// Drives the unfinished run to its end or to a pause, and settles the session's state.
   Expected<Result> drive(Call& call, const RunOptions& options);
   /// The value that the guest answers with. The caller has the turn.
@@ -163,6 +173,8 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Broker broker_;
   Guest guest_;
   std::unique_ptr<NamedSession> named_;
+  /// Whoever has no turn may use `named_` only once this is set, and it then never changes.
+  std::atomic<bool> is_named_ = false;
 
   const pid_t owner_;
   Turns turns_;
@@ -177,6 +189,9 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   Clock::time_point no_save_before_;
   Clock::time_point no_idle_save_before_;
   TypeCheck type_check_;
+  history::Writer history_;
+  /// Of the wasm cell that is running, which `usage_` does not have yet.
+  std::atomic<Duration> running_cpu_{};
 
   /// Guards changes to `options_`, and what follows, all of which is read without a turn.
   mutable std::mutex outside_;
@@ -186,6 +201,7 @@ class Session::Core final : public Sleeper, public std::enable_shared_from_this<
   std::size_t agent_users_ = 0;
   Clock::time_point last_used_;
   Libraries libraries_;
+  Usage usage_;
   /// The id of the last pending call that the caller was given.
   mutable std::string seen_call_;
   /// The copies that `options` has handed out. A caller may still hold any of them.

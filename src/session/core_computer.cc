@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "policy/limits.h"
 #include "session/computer/command_run.h"
+#include "session/computer/command_spec.h"
 #include "session/computer/port_forward.h"
 #include "session/core.h"
 
@@ -101,7 +102,21 @@ Expected<Result> Session::Core::exec(CommandSpec command, std::string_view input
   if (!agent) {
     return result_of_wait(agent.error(), options());
   }
-  Result result = CLOCHE_TAKE(computer::run_command(**agent, std::move(command), input, own));
+  const std::string line = computer::line_of(command);
+  history::Recorder recorder(history_, options());
+  WatchedCall watched({CallWatcher::Kind::kCommand, line, Language::kBash, options(), call},
+                      recorder.watcher());
+  if (!call.collect_output) {
+    own.on_output = [&](Stream stream, std::string_view bytes) {
+      watched.wrote(stream, bytes);
+      if (call.on_output) {
+        call.on_output(stream, bytes);
+      }
+    };
+  }
+  Result result =
+      CLOCHE_TAKE(watched.end(computer::run_command(**agent, std::move(command), input, own)));
+  add_usage(result.usage);
   if (!closed_ && (*agent)->link().is_running()) {
     const InterruptibleWaits never([] { return false; });
     CLOCHE_TRY(acknowledge_files(**agent));
@@ -121,7 +136,7 @@ Expected<GuestProcess> Session::Core::spawn(CommandSpec command) {
   }
   const auto acknowledge = [weak = weak_from_this()]() -> Expected<void> {
     const std::shared_ptr<Core> core = weak.lock();
-    if (!core || !core->named_ || core->closed_) {
+    if (!core || !core->is_named_ || core->closed_) {
       return {};
     }
     return core->acknowledge_files(*CLOCHE_TAKE(core->use_agent(Purpose::kChange, "processes")));

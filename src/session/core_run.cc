@@ -86,6 +86,15 @@ Expected<Result> Session::Core::run(std::string_view code, const RunOptions& cal
   if (unfinished) {
     return is_paused(*unfinished->gate);
   }
+  history::Recorder recorder(history_, options_);
+  WatchedCall watched({CallWatcher::Kind::kCell, code,
+                       call.shell ? Language::kBash : options_.language, options_, call},
+                      recorder.watcher());
+  return watched.end(run_cell(code, call, std::move(started), watched));
+}
+
+Expected<Result> Session::Core::run_cell(std::string_view code, const RunOptions& call,
+                                         UnfinishedRun started, WatchedCall& watched) {
   const std::optional<std::string> mended = mend_cell(code, options_.language, call);
   code = mended ? *mended : code;
   learn_libraries(&call);
@@ -99,8 +108,8 @@ Expected<Result> Session::Core::run(std::string_view code, const RunOptions& cal
   if (!call.shell) {
     guest_.state().cells.begin(code, call.inputs);
   }
-  unfinished = std::move(started);
-  Call driver = make_call(sandbox, call);
+  guest_.state().run = std::move(started);
+  Call driver = make_call(sandbox, call, watched);
   return show(drive(driver, call));
 }
 
@@ -181,6 +190,7 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
   std::vector<Action> also_approved;
   bool answers_all = false;
   std::string reason = call.reason;
+  std::string answerer;
   if (run.gate) {
     const std::optional<bool> given = approve;
     // Where two answers differ, the no wins.
@@ -195,6 +205,9 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
     }
     // A stored decision is about the first call alone.
     answers_all = call.all && given == approve;
+    answerer = given == approve && history::is_kept(options_)
+                   ? history::name_of_answerer(options_, call.by)
+                   : "";
     if (*approve) {
       approved = CLOCHE_TAKE(broker_.tools().plan_approved(run.gate->pending, call));
       for (std::size_t i = 0; answers_all && i < run.gate->other_ids.size(); ++i) {
@@ -213,7 +226,17 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
     run.machine = {};  // See NamedSession::record_machine.
   }
 
-  Call driver = make_call(sandbox, call);
+  history::Recorder recorder(history_, options_);
+  if (run.gate) {
+    const Pending& first = run.gate->pending;
+    recorder.answered(first, {first.id, *approve, answerer, "resume", reason});
+    for (std::size_t i = 0; answers_all && i < first.others.size(); ++i) {
+      recorder.answered(first.others[i], {"", *approve, answerer, "resume", reason});
+    }
+  }
+  WatchedCall watched({CallWatcher::Kind::kResume, {}, options_.language, options_, call},
+                      recorder.watcher());
+  Call driver = make_call(sandbox, call, watched);
   for (const std::uint32_t id : std::exchange(run.unanswered, {})) {
     driver.refuse(id, {.message = "the host died during this call, so its outcome is unknown",
                        .hint = "Check whether it took effect before you try it again."});
@@ -232,10 +255,10 @@ Expected<Result> Session::Core::go_on(std::optional<bool> approve, const RunOpti
       driver.refuse_held(gate->other_ids[i], denial_of(gate->pending.others[i], reason));
     }
   }
-  return drive(driver, call);
+  return watched.end(drive(driver, call));
 }
 
-Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call) {
+Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call, WatchedCall& watched) {
   in_cell_ = true;
   if (named_) {
     named_->reach_call();
@@ -248,7 +271,9 @@ Call Session::Core::make_call(Sandbox& sandbox, const RunOptions& call) {
                .inbox = inbox_,
                .run = *guest_.state().run,
                .recorder = named_.get(),
-               .libraries = guest_.state().libraries});
+               .libraries = guest_.state().libraries,
+               .watched = &watched,
+               .cpu_so_far = fixed_.is_native ? nullptr : &running_cpu_});
 }
 
 Expected<Result> Session::Core::drive(Call& call, const RunOptions& options) {
@@ -264,6 +289,7 @@ Expected<Result> Session::Core::drive(Call& call, const RunOptions& options) {
     guest_.roll_back(before);
     throw;
   }
+  add_usage(end.partial.usage);
   if (end.fault) {
     guest_.end();
     return result_if_not_stored(std::move(end.partial), *end.fault);

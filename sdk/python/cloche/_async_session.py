@@ -6,14 +6,24 @@ import contextlib
 import contextvars
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from . import _native
 from ._async_computer import AsyncFiles, AsyncPorts, AsyncProcess
 from ._computer import Command, Files, stopping
 from ._greenlets import cooperative
 from ._lane import Lane
-from ._options import AnyPath, Data, Limits, OnOutput, Options, Stream, Tools, with_flags
+from ._options import (
+    AnyPath,
+    Data,
+    Limits,
+    OnOutput,
+    Options,
+    Stream,
+    Tools,
+    with_answerer,
+    with_flags,
+)
 from ._reentry import Within, refuse_reentry
 from ._result import Completions, Pending, Result
 from ._session import Handle, Session, take_tools
@@ -50,13 +60,13 @@ class AsyncSession:
     Async tools and `on_output` run on the caller's loop.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, keep: bool = False, **options: Unpack[Options]) -> None:
         take_tools(options)
         self._lane = Lane()
         self._sighting = sighting = Sighting()
 
         def open_session() -> Session:
-            opened = Session(**options)
+            opened = Session(keep=keep, **options)
             sighting.saw(opened.pending)
             return opened
 
@@ -72,9 +82,29 @@ class AsyncSession:
         return session
 
     @classmethod
-    async def restore(cls, snapshot: Data, **options: Unpack[Options]) -> Self:
+    async def restore(
+        cls, snapshot: Data, *, keep: bool = False, **options: Unpack[Options]
+    ) -> Self:
         """Open a snapshot. It carries no authority: grant tools, mounts and hosts again."""
-        return cls._adopt(await asyncio.to_thread(Session.restore, snapshot, **options))
+        return cls._adopt(await asyncio.to_thread(Session.restore, snapshot, keep=keep, **options))
+
+    @classmethod
+    async def connect(cls, id: str, **options: Unpack[Options]) -> Self:
+        """As `Session.connect`."""
+        return cls._adopt(await asyncio.to_thread(Session.connect, id, **options))
+
+    @property
+    def id(self) -> str:
+        """What `connect` takes."""
+        return self._opening.result().id
+
+    async def keep(self, name: str | None = None) -> str:
+        """As `Session.keep`."""
+        return await self._use(lambda session: session.keep(name))
+
+    async def detach(self, name: str | None = None) -> str:
+        """As `Session.detach`."""
+        return await self._use(lambda session: session.detach(name))
 
     async def __aenter__(self) -> Self:
         await self._use(lambda _: None)
@@ -83,12 +113,12 @@ class AsyncSession:
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def close(self) -> None:
-        """Interrupt a running call and end the session. Later calls are errors."""
+    async def close(self, *, remove: bool = False) -> None:
+        """As `Session.close`."""
 
         def close() -> None:
             if self._opening.exception() is None:
-                self._opening.result().close()
+                self._opening.result().close(remove=remove)
 
         # A lane of its own, since it must not wait behind the call that it is to interrupt.
         await asyncio.shield(asyncio.wrap_future(Lane().submit(close)))
@@ -221,12 +251,13 @@ class AsyncSession:
         call: str | None = None,
         reason: str | None = None,
         all: bool = False,
+        by: str | None = None,
         on_output: OnOutput | None = None,
         **limits: Unpack[Limits],
     ) -> Result:
         """As `Session.resume`."""
         call = self._sighting.call_for(approve, call)
-        flagged = with_flags(limits, all=all)
+        flagged = with_answerer(with_flags(limits, all=all), by)
         return await self._call(
             lambda native, *rest: native.resume(approve, call, reason, flagged, *rest), on_output
         )
@@ -259,6 +290,10 @@ class AsyncSession:
     def not_restored(self) -> list[str]:
         """As `Session.not_restored`."""
         return self._opening.result().not_restored
+
+    async def history(self) -> list[dict[str, Any]]:
+        """As `Session.history`. It does not wait for a call that is running."""
+        return await self._use_beside(Session.history)
 
     def describe(self) -> str:
         """Text for a model's prompt: what works here, and typed stubs of the tools."""

@@ -1,12 +1,14 @@
 """Runs the blocking calls of one async session in turn, on threads that all sessions share."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
+
+from ._platform import after_fork
+from ._tracing import within_callers_span
 
 T = TypeVar("T")
 
@@ -21,7 +23,7 @@ class _Threads:
 
     def __init__(self) -> None:
         self._forget()
-        os.register_at_fork(after_in_child=self._forget)
+        after_fork(self._forget)
 
     def _forget(self) -> None:
         self._work: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -58,6 +60,7 @@ class Lane:
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
+        job = within_callers_span(job)
         with self._lock:
             if not self._has_thread:
                 _threads.submit(self._drain)

@@ -2,15 +2,18 @@
 
 import contextlib
 import itertools
+import json
 import os
-import socket
 import threading
+import time
 from queue import SimpleQueue
 from typing import Any, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from . import _native
 from ._errors import Error
+from ._platform import keep_alive
+from ._tracing import trace_context
 
 try:
     from websockets.exceptions import InvalidStatus, WebSocketException
@@ -25,8 +28,11 @@ Inbox: TypeAlias = SimpleQueue[Message]
 CANCEL = "$/cancelRequest"
 _SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 _CONNECT_SECONDS = 30
-# A server that has vanished is noticed within about a minute.
-_KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 3}
+_PASSING_STATUSES = (429, 502, 503, 504)
+
+
+class UnreachableError(Error):
+    """No connection could be made, for a reason that may pass."""
 
 
 def _address(url: str) -> str:
@@ -38,10 +44,16 @@ def _address(url: str) -> str:
     raise Error("url: expected http://HOST:PORT or https://HOST, with the key in `api_key`")
 
 
-def _open(address: str, key: str, held: contextlib.ExitStack) -> ClientConnection:
+def _reason_in(refusal: InvalidStatus) -> str:
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        return f": {json.loads(refusal.response.body)['message']}"
+    return ""
+
+
+def _open(address: str, query: str, key: str, held: contextlib.ExitStack) -> ClientConnection:
     try:
         opening = connect(
-            address,
+            f"{address}?{query}" if query else address,
             additional_headers={"Authorization": f"Bearer {key}"},
             compression=None,
             proxy=None,
@@ -53,9 +65,12 @@ def _open(address: str, key: str, held: contextlib.ExitStack) -> ClientConnectio
     except InvalidStatus as refusal:
         status = refusal.response.status_code
         cure = "; check `api_key` or CLOCHE_API_KEY" if status == 401 else ""
-        raise Error(f"{address} refused the connection with status {status}{cure}") from None
+        kind = UnreachableError if status in _PASSING_STATUSES else Error
+        raise kind(
+            f"{address} refused the connection with status {status}{cure or _reason_in(refusal)}"
+        ) from None
     except (OSError, WebSocketException) as problem:
-        raise Error(f"cannot connect to {address}: {problem}") from None
+        raise UnreachableError(f"cannot connect to {address}: {problem}") from None
 
 
 class Connection:
@@ -64,25 +79,34 @@ class Connection:
     It ends once all who `hold` it have let go, and every request has its response.
     """
 
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, url: str, key: str, **wanted: str) -> None:
+        """`wanted` tells one of several replicas which session the connection is for."""
         self._address = _address(url)
         self._held = contextlib.ExitStack()
-        self._socket = _open(self._address, key, self._held)
-        self._socket.socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for option, value in _KEEPALIVE.items():
-            self._socket.socket.setsockopt(socket.IPPROTO_TCP, option, value)
+        self._socket = _open(self._address, urlencode(wanted, errors="replace"), key, self._held)
+        keep_alive(self._socket.socket)
         assert self._socket.response is not None
         self._largest = int(self._socket.response.headers.get("Cloche-Max-Request", 2**63))
+        self._takes_traces = "Cloche-Trace-Context" in self._socket.response.headers
         self.owner = os.getpid()
         self._ids = itertools.count(1)
         self._inboxes: dict[int, Inbox] = {}
         self._holders: set[object] = set()
         self._failure: str | None = None
+        self._last_heard = time.monotonic()
         # A thread does the sending, so that Ctrl-C cannot cut a message short. No lock is taken on
         # the way there, so that a finalizer may send too. None asks whether the end has come.
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         for work in self._read, self._write:
             threading.Thread(target=work, name="cloche-remote", daemon=True).start()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._failure is not None
+
+    @property
+    def quiet_seconds(self) -> float:
+        return time.monotonic() - self._last_heard
 
     def hold(self) -> object:
         """A token for `release`."""
@@ -107,6 +131,8 @@ class Connection:
             raise Error(
                 "a session belongs to the process that opened it; open another after a fork"
             )
+        if self._takes_traces:
+            params = {**params, **trace_context()}
         number = next(self._ids)
         inbox = self._inboxes[number] = Inbox()
         try:
@@ -136,11 +162,12 @@ class Connection:
                 self._route(_native.decode_message(self._socket.recv(decode=False)))
         except Exception as problem:
             self._failure = (
-                f"the connection to {self._address} has ended, and its sessions are gone: {problem}"
+                f"the connection to {self._address} has ended, and its sessions are gone unless "
+                f"they are kept: {problem}"
             )
         self._outbox.put(None)
         for number in list(self._inboxes):
-            self._deliver({"id": number, "error": {"message": self._failure}})
+            self._deliver({"id": number, "error": {"message": self._failure}, "is_lost": True})
 
     def _deliver(self, response: Message) -> None:
         if inbox := self._inboxes.get(response["id"]):
@@ -150,6 +177,7 @@ class Connection:
             self._outbox.put(None)
 
     def _route(self, message: Message) -> None:
+        self._last_heard = time.monotonic()
         if "method" not in message:
             if message["id"] is None:
                 raise Error(message["error"]["message"])

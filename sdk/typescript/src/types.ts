@@ -37,6 +37,11 @@ export interface ServerOptions {
   apiKey?: string;
 }
 
+export interface OpenOptions extends SessionOptions {
+  /** Stores the session from the start, as a `name` does, so that it outlasts any crash. */
+  keep?: boolean;
+}
+
 /** What a session may use and do. Nothing is allowed until it is granted here. */
 export interface SessionOptions extends CallLimits, ServerOptions {
   // The table of options begins; `make format` writes it.
@@ -84,6 +89,10 @@ export interface SessionOptions extends CallLimits, ServerOptions {
   stateDir?: string;
   /** The idle time after which a session gives up its process. */
   sleepAfter?: Duration;
+  /** The most that is kept of a session's history; 0 turns it off. */
+  historySize?: Size;
+  /** How long each entry of a history is kept. */
+  historyRetention?: Duration;
   // The table of options ends.
 }
 
@@ -121,6 +130,8 @@ export interface ResumeOptions extends RunOptions {
   reason?: string;
   /** True: the answer is also for each of `pending.others`. */
   all?: boolean;
+  /** Who gives the answer, for the history. */
+  by?: string;
 }
 
 export interface SnapshotOptions {

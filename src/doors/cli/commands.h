@@ -16,6 +16,7 @@ Subcommand mcp_command();
 /// `cloche mcp login` and `cloche mcp logout`.
 std::vector<Subcommand> mcp_login_commands();
 Subcommand serve_command();
+Subcommand keys_command();
 Subcommand rpc_command();
 Subcommand run_command();
 Subcommand repl_command();
@@ -26,5 +27,6 @@ Subcommand sessions_command();
 /// target is an optional text.
 Subcommand prune_command(const Flag& state_dir);
 Subcommand image_command();
+Subcommand ps_command();
 
 }  // namespace cloche::cli

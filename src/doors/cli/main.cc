@@ -5,6 +5,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include "base/errors.h"
@@ -58,10 +59,18 @@ void fill_closed_streams() {
 }
 
 Expected<int> dispatch(std::vector<std::string> arguments) {
+#ifdef CLOCHE_EXAMPLE_ONLY
+  const std::vector<Subcommand> commands{run_command()};
+  if (!arguments.empty() && !arguments[0].starts_with('-') && arguments[0] != "run") {
+    return fail("`make run` has built only `cloche run`, for Python; `make build` adds the rest");
+  }
+#else
   const std::vector<Subcommand> commands{
-      run_command(), repl_command(),  exec_command(), sessions_command(), image_command(),
-      mcp_command(), serve_command(), rpc_command(),  doctor_command(),
+      run_command(),   repl_command(), exec_command(),   sessions_command(),
+      image_command(), mcp_command(),  serve_command(),  keys_command(),
+      ps_command(),    rpc_command(),  doctor_command(),
   };
+#endif
   CLI::App app("Cloche runs code that AI agents write, in a sandbox.", "cloche");
   app.set_version_flag("--version", cat("cloche ", version()));
   app.footer("Run `cloche COMMAND --help` for a command's options.");
@@ -110,6 +119,8 @@ Expected<int> dispatch(std::vector<std::string> arguments) {
 
 int main(int count, char** arguments) {
   cloche::cli::fill_closed_streams();
+  // If this were inherited as ignored, Linux would discard the status of every child.
+  std::signal(SIGCHLD, SIG_DFL);
   const auto status = cloche::cli::dispatch({arguments + 1, arguments + count});
   if (!status) {
     std::fprintf(stderr, "cloche: %s\n", status.error().message.c_str());

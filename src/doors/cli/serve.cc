@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
-#include "base/crypto.h"
 #include "base/errors.h"
+#include "base/long_step.h"
 #include "doors/cli/commands.h"
 #include "doors/cli/serving.h"
 #include "doors/cli/session_flags.h"
 #include "doors/server/server.h"
+#include "service/traces/exporter.h"
 
 namespace cloche::cli {
 namespace {
@@ -19,9 +20,12 @@ constexpr std::string_view kDefaultAddress = "127.0.0.1:3000";
 struct ServeFlags {
   SessionFlags session;
   std::optional<std::string> listen, domain, max_sandboxes, max_memory, max_request, max_stored,
-      max_connections, max_timeout, idle_timeout, drain, config, tool_timeout;
+      max_kept, max_connections, max_timeout, keys, idle_timeout, drain, config, tool_timeout;
   std::vector<std::string> tiers, images, templates, origins, approve;
-  bool files_only = false;
+  bool files_only = false, saves_only_at_pauses = false;
+  std::vector<std::string> peers;
+  std::optional<std::string> replicas;
+  bool pause_on_stop = false;
 };
 
 Expected<Duration> parse_lifetime(std::string_view text) {
@@ -48,13 +52,16 @@ Expected<void> add_template(const std::string& text, server::Setup& setup) {
 }
 
 Expected<service::Caps> caps_of(const ServeFlags& flags) {
-  service::Caps caps;
+  service::Caps caps{.keeps_progress = !flags.saves_only_at_pauses};
   CLOCHE_TRY(apply("--max-sandboxes", flags.max_sandboxes, parse_cap, caps.max_sandboxes));
   CLOCHE_TRY(apply("--max-memory", flags.max_memory, parse_size, caps.max_memory));
   CLOCHE_TRY(apply("--max-request", flags.max_request, parse_size, caps.max_request));
   CLOCHE_TRY(apply("--max-stored", flags.max_stored, parse_size, caps.max_stored));
+  CLOCHE_TRY(apply("--max-kept", flags.max_kept, parse_cap, caps.max_kept));
+  CLOCHE_TRY(apply("--max-connections", flags.max_connections, parse_cap, caps.max_connections));
   CLOCHE_TRY(apply("--max-timeout", flags.max_timeout, parse_lifetime, caps.max_timeout));
   CLOCHE_TRY(apply("--idle-timeout", flags.idle_timeout, parse_lifetime, caps.idle_timeout));
+  caps.pauses_on_stop = flags.pause_on_stop;
   return caps;
 }
 
@@ -80,6 +87,22 @@ Expected<server::Setup> setup_of(const ServeFlags& flags) {
   }
   CLOCHE_TRY(setup.offer.check());
   return setup;
+}
+
+Expected<service::replicas::Peers::Setup> peers_of(const ServeFlags& flags) {
+  service::replicas::Peers::Setup peers{.key = chosen_key()};
+  for (const std::string& text : flags.peers) {
+    peers.entries.push_back(
+        CLOCHE_TAKE(in_context(service::replicas::Endpoint::parse(text), "--peer: ")));
+  }
+  CLOCHE_TRY(apply("--replicas", flags.replicas, parse_cap, peers.count));
+  if (flags.replicas && flags.peers.empty()) {
+    return fail("--replicas: say with --peer where they are");
+  }
+  if (!flags.peers.empty() && peers.key.empty()) {
+    return fail("--peer: give all replicas the same key, in CLOCHE_API_KEY");
+  }
+  return peers;
 }
 
 /// Each connection and each sandbox takes descriptors, and the usual soft limit is 1024.
@@ -109,14 +132,15 @@ void announce(const std::string& url, std::string_view key) {
 Expected<int> run(const ServeFlags& flags) {
   server::Setup setup = CLOCHE_TAKE(setup_of(flags));
   const std::string key = chosen_key();
-  // Some releases of E2B's SDKs take a key of no other shape.
-  setup.access = {key.empty() ? "e2b_" + random_hex(20) : key, flags.origins};
-  CLOCHE_TRY(apply("--max-connections", flags.max_connections, parse_cap, setup.max_connections));
+  setup.access = {key.empty() ? random_key() : key, flags.origins};
+  setup.keys = flags.keys.value_or("");
+  setup.peers = CLOCHE_TAKE(peers_of(flags));
   CLOCHE_TRY(apply("--drain", flags.drain, parse_duration, setup.time_to_drain));
   const Duration tool_timeout =
       CLOCHE_TAKE(tool_timeout_of(flags.tool_timeout, setup.offer.options));
   auto servers = CLOCHE_TAKE(upstreams_of(flags.config, setup.offer));
 
+  LongStep::silence_all();
   allow_more_descriptors();
   return_large_blocks();
   http::Listener listener =
@@ -125,6 +149,7 @@ Expected<int> run(const ServeFlags& flags) {
   setup.e2b.domain = flags.domain.value_or("localhost" + url.substr(url.rfind(':')));
   setup.on_ready = [&] { announce(url, key.empty() ? setup.access.key : "\"$CLOCHE_API_KEY\""); };
   const int stop = CLOCHE_TAKE(stop_on_signal());
+  const service::traces::Export traces;
   mcp::Catalog catalog(std::move(servers), flags.approve, tool_timeout);
   CLOCHE_TRY(server::run_server(setup, catalog, listener, stop));
   return 0;
@@ -139,6 +164,8 @@ Subcommand serve_command() {
        &own->listen},
       {"--domain", "DOMAIN", "Ends the host names of sandboxes' ports (default localhost:PORT)",
        &own->domain},
+      {"--keys", "DIR", "Where `cloche keys` keeps tenants' keys (default: the state folder)",
+       &own->keys},
       {"--allow-origin", "ORIGIN", "Admit requests from this web origin", &own->origins},
       {"--allow-tier", "TIER", "Let clients choose this tier too (default: the stronger ones)",
        &own->tiers},
@@ -148,18 +175,28 @@ Subcommand serve_command() {
       {"--files-only", "",
        "Pause, fork and snapshot a jail's files alone, unless a client asks for more",
        &own->files_only},
+      {"--save-only-at-pauses", "",
+       "Do not store each call of a sandbox that is set to pause, which a crash then loses",
+       &own->saves_only_at_pauses},
       {"--max-sandboxes", "COUNT", "Sandboxes that run at once (default 64)", &own->max_sandboxes},
       {"--max-memory", "SIZE", "The sum of their memory limits", &own->max_memory},
       {"--max-request", "SIZE", "The body of a request, such as an upload (default 1G)",
        &own->max_request},
-      {"--max-stored", "SIZE", "Paused sandboxes and snapshots on disk (default 32G)",
-       &own->max_stored},
+      {"--max-stored", "SIZE",
+       "Paused sandboxes, snapshots and kept sessions on disk (default 32G)", &own->max_stored},
+      {"--max-kept", "COUNT", "Sessions that outlast their connections (default 100000)",
+       &own->max_kept},
       {"--max-connections", "COUNT", "Connections at once (default 2048)", &own->max_connections},
       {"--max-timeout", "TIME", "The longest timeout of a sandbox (default 24h)",
        &own->max_timeout},
       {"--idle-timeout", "TIME", "End or pause a sandbox that is idle this long (default 1h)",
        &own->idle_timeout},
       {"--drain", "TIME", "How long requests may go on after SIGTERM (default 5s)", &own->drain},
+      {"--pause-on-stop", "", "Save every running sandbox at SIGTERM, and resume it at the next start",
+       &own->pause_on_stop},
+      {"--peer", "HOST:PORT", "Another replica, or a name that has the addresses of all", &own->peers},
+      {"--replicas", "COUNT", "How many there should be, with this one (default: all that --peer has)",
+       &own->replicas},
       {"--config", "FILE", "For /mcp: as in `cloche mcp`", &own->config},
       {"--approve", "GLOB", "For /mcp: as in `cloche mcp`", &own->approve},
       {"--tool-timeout", "TIME", "For /mcp: as in `cloche mcp`", &own->tool_timeout},
@@ -177,8 +214,9 @@ Subcommand serve_command() {
       .summary =
           "Serve sandboxes over HTTP: to the SDKs of E2B, LangSmith and Cloche, and over MCP",
       .footer =
-          "The key is $CLOCHE_API_KEY, or else is made and shown. The options of a sandbox\n"
-          "are the most that it may have: a client can ask for less, and never for more.",
+          "The operator's key is $CLOCHE_API_KEY, or else is made and shown; `cloche keys` makes\n"
+          "tenants' keys. The options of a sandbox are the most that it may have: a client can\n"
+          "ask for less, and never for more.",
       .flags = std::move(flags),
       .run = [own] { return run(*own); },
   };

@@ -73,7 +73,8 @@ HttpResponse control_failure(const Error& error) {
 }  // namespace
 
 service::Computers::Door computer_door() {
-  return {.variables = [](const Record&) { return Environment(); },
+  return {.label = kDoorName,
+          .variables = [](const Record&) { return Environment(); },
           .attach =
               [](const Record& record, std::shared_ptr<Computer> computer) {
                 if (!record.directory.empty()) {
@@ -154,6 +155,10 @@ const std::vector<Door::Route>& Door::routes() {
   return table;
 }
 
+std::optional<std::string_view> Door::own_path(const HttpRequest& request) {
+  return within_door(http::path_of(request));
+}
+
 bool Door::takes(const HttpRequest& request) {
   return Link::of(request) || within_door(http::path_of(request));
 }
@@ -178,7 +183,6 @@ Expected<void> Door::answer(http::Exchange& exchange, const http::Access& access
                             service::RequestTrace& trace) {
   const HttpRequest& request = exchange.request();
   if (const std::optional<Link> link = Link::of(request)) {
-    exchange.forget_headers([&](const Header& header) { return access.is_key(header); });
     return follow_link(setup_, *link, exchange, trace);
   }
   const std::string_view path = *within_door(http::path_of(request));

@@ -7,6 +7,7 @@
 #include "doors/mcp/client/catalog.h"
 #include "http/access.h"
 #include "http/listener.h"
+#include "service/replicas/peers.h"
 
 namespace cloche::server {
 
@@ -18,7 +19,10 @@ struct Setup {
   std::optional<std::uint64_t> mcp_output = {};
   bool stores_mcp_sessions = false;
   http::Access access = {};
-  std::size_t max_connections = 2048;
+  /// The folder of tenants' keys. Empty: the one in the state folder.
+  std::string keys = {};
+  /// With no entries, the server has no other replicas.
+  service::replicas::Peers::Setup peers = {};
   Duration time_to_drain = std::chrono::seconds(5);
   /// Runs once nothing can keep the server from starting.
   std::function<void()> on_ready;

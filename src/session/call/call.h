@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -9,6 +10,7 @@
 #include "session/call/call_room.h"
 #include "session/call/open_calls.h"
 #include "session/call/output.h"
+#include "session/call/watcher.h"
 #include "session/state.h"
 #include "tiers/sandbox.h"
 
@@ -62,6 +64,9 @@ class Call {
     std::function<Expected<void>(std::string_view)> on_variables = {};
     /// The guest's, for the results of tools.
     Libraries libraries = {};
+    WatchedCall* watched = nullptr;
+    /// Gets the CPU time of this stretch so far, every 20 ms or so.
+    std::atomic<Duration>* cpu_so_far = nullptr;
   };
 
   explicit Call(Parts parts);
@@ -96,6 +101,7 @@ class Call {
   void take(Frame frame);
   Expected<void> dispatch(Frame frame);
   Expected<void> take_call(Frame frame);
+  void take_output(const Frame& frame);
   /// For one more of the guest's values.
   std::uint64_t room() const;
   /// Whether earlier calls have left so many tools running that no other may start. It gives those

@@ -9,8 +9,6 @@
 
 namespace cloche::mcp {
 
-/// Begins the handles of its sessions, which are their names in the store too.
-inline constexpr const char* kHandlePrefix = "mcp-";
 /// The largest message that a client may send.
 inline constexpr std::uint64_t kLargestRequest = 16 << 20;
 /// The most memory that it may take once it is parsed. Code of that size fits.
@@ -34,6 +32,7 @@ class Server {
 
   /// Gives `peer` the server's methods. Several peers may share a handshake.
   void attach(const std::shared_ptr<rpc::Peer>& peer, const std::shared_ptr<Handshake>& handshake);
+  const service::Handles& sessions() const { return sessions_; }
   Catalog& catalog() { return catalog_; }
   /// Waits until no call is running, but no longer than `patience`.
   void drain(std::chrono::milliseconds patience) { threads_.wait(patience); }

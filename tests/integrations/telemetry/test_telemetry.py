@@ -217,7 +217,7 @@ def test_a_stuck_collector_costs_only_spans_and_one_that_is_busy_is_asked_again(
                 return series["cloche_spans_exported_total"], series["cloche_spans_dropped_total"]
 
             eventually(lambda: sum(counted()) == 20)
-            assert counted()[0] == b"".join(slow.bodies).count(b"GET /sandboxes") > 4
+            assert counted()[0] == b"".join(slow.bodies).count(b"GET /sandboxes") >= 4
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,8 @@ class Server:
         return {"E2B_API_URL": self.url, "E2B_SANDBOX_URL": self.url, "E2B_API_KEY": self.key}
 
     def connection(self):
-        return contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, PATIENCE))
+        address = self.url.removeprefix("http://")
+        return contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE))
 
     def request(self, method, path, body=None, headers=None):
         """A dict goes as JSON. The key is sent unless `headers` is given."""

@@ -5,9 +5,11 @@ PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 TEST_CACHE := $(or $(CLOCHE_BUILD_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cloche-build)/jail
 SANITIZED_TESTS := $(addprefix tests/,doors/test_cli.py sessions/test_store.py security/test_mounts.py security/test_http_policy.py)
+DIST_TESTS := tests/packages --ignore tests/packages/test_arm.py tests/sdk/test_sdk_install.py::test_from_a_git_url
 
 .PHONY: build data science run setup setup-checks format clean
 .PHONY: wheel pure-wheel data-wheel science-wheel npm-package test-pure-wheel
+.PHONY: dist test-dist test-arm
 .PHONY: test lint sanitize tsan fuzz soak bench test-heavy science-test
 .PHONY: regrtest data-suites science-suites test262 node-tests mcp-conformance
 
@@ -45,9 +47,21 @@ test: setup-checks data
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build
 	$(PYTHON) -m pytest
 
-# With the flags of `make build`, whose objects the compiler cache then supplies.
-wheel: $(VENV)
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m build --wheel --no-isolation -Ccmake.define.CLOCHE_WERROR=ON
+wheel: build
+	$(PYTHON) tools/pack_runtime_wheel.py build dist
+
+# For less, and sooner: make dist PROCESSORS=x86_64 GUESTS=
+PROCESSORS ?= x86_64 aarch64
+GUESTS ?= data science
+dist: build $(GUESTS) pure-wheel
+	@tools/install_packages.sh tools/packages/dist.txt
+	sdk/typescript/pack.sh dist
+	PYTHONPATH=tools $(PYTHON) -m dist --jobs $(JOBS) --processors $(PROCESSORS) --guests $(GUESTS)
+
+# These two test what `make dist` has left in dist/.
+test-dist test-arm: $(VENV)
+	@tools/install_packages.sh tools/packages/dist*.txt
+	$(PYTHON) -m pytest $(if $(filter test-arm,$@),tests/packages/test_arm.py,$(DIST_TESTS))
 
 pure-wheel: $(VENV)
 	$(PYTHON) tools/pack_pure_wheel.py dist
@@ -138,4 +152,4 @@ build/build.ninja: CMakePresets.json | setup $(VENV)
 	cmake --preset release
 
 clean:
-	rm -rf build build-wheel dist .venv
+	rm -rf build build-* dist .venv

@@ -15,14 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from wheel_files import VERSION, stem_of, wheel_path, write_wheel
+from wheel_files import LARGEST_WHEEL, VERSION, stem_of, wheel_path, write_wheel
 
 LIBRARIES = {
     "data": "numpy, pandas and matplotlib",
     "science": "scipy, scikit-learn, statsmodels and seaborn, with numpy, pandas and matplotlib,",
 }
-#: PyPI takes no larger file.
-LARGEST_WHEEL = 100_000_000
 #: How full a wheel is planned, since its size is only estimated.
 FILL = 0.85
 SAMPLE, STRIDE = 64 << 10, 512 << 10

@@ -8,7 +8,7 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheel_files import PROJECT, ROOT, VERSION, stem_of, write_wheel
+from wheel_files import PROJECT, ROOT, VERSION, entry_points, stem_of, write_wheel
 
 SDK = ROOT / "sdk/python"
 #: These extras hold guests, of which a client runs none. The server needs them.
@@ -26,10 +26,7 @@ def members() -> dict[str, Path | bytes]:
     found["cloche/_native/__init__.pyi"] = stubs.replace(b"from ._", b"from .._")
     information = f"{stem_of('cloche')}.dist-info"
     found[f"{information}/licenses/LICENSE"] = ROOT / "LICENSE"
-    found[f"{information}/entry_points.txt"] = "".join(
-        f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in points.items())
-        for group, points in PROJECT["entry-points"].items()
-    ).encode()
+    found[f"{information}/entry_points.txt"] = entry_points()
     return found
 
 

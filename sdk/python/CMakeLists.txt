@@ -29,16 +29,6 @@ if(SKBUILD)
   install(TARGETS cloche-python DESTINATION ${SKBUILD_PLATLIB_DIR}/cloche COMPONENT python)
   install(FILES ${modules} DESTINATION ${SKBUILD_PLATLIB_DIR}/cloche COMPONENT python)
   install(FILES ${adapters} DESTINATION ${SKBUILD_PLATLIB_DIR}/cloche/integrations COMPONENT python)
-
-  file(GLOB licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
-  file(READ "${licence}" nanobind_licence)
-  file(READ ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h header)
-  string(FIND "${header}" "#ifndef" comment_length)
-  string(SUBSTRING "${header}" 0 ${comment_length} robin_map_licence)
-  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/python-sdk.txt
-       "nanobind\n\n${nanobind_licence}\nrobin-map\n\n${robin_map_licence}\n")
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/python-sdk.txt DESTINATION libexec/cloche/licenses
-          COMPONENT python)
 else()
   file(MAKE_DIRECTORY ${package})
   foreach(module IN LISTS modules)
@@ -47,3 +37,13 @@ else()
   endforeach()
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/cloche/integrations ${package}/integrations SYMBOLIC)
 endif()
+
+file(GLOB licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+file(READ "${licence}" nanobind_licence)
+file(READ ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h header)
+string(FIND "${header}" "#ifndef" comment_length)
+string(SUBSTRING "${header}" 0 ${comment_length} robin_map_licence)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/python-sdk.txt
+     "nanobind\n\n${nanobind_licence}\nrobin-map\n\n${robin_map_licence}\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/python-sdk.txt DESTINATION libexec/cloche/licenses
+        COMPONENT python)

@@ -46,6 +46,7 @@ void allow_looking_at_files(Wall& wall) {
   wall.syscalls.push_back(
       {"openat", "Landlock decides which files", {{2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}}});
   wall.allow("look at files", {"fstat", "newfstatat", "lseek", "pread64", "getdents64"});
+  wall.allow("what glibc before 2.33 uses for newfstatat", {"stat"});
 }
 
 void allow_network(Wall& wall, const std::vector<std::string>& certificates) {

@@ -3,11 +3,11 @@
 #include <dlfcn.h>
 
 #include "base/errors.h"
+#include "http/find_curl.h"
 
 namespace cloche {
-namespace {
 
-Expected<Curl> open_library() {
+[[gnu::weak]] Expected<Curl> find_curl() {
   void* library = ::dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     library = ::dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
@@ -23,6 +23,13 @@ Expected<Curl> open_library() {
   }
   CLOCHE_CURL_FUNCTIONS(CLOCHE_FIND)
 #undef CLOCHE_FIND
+  return curl;
+}
+
+namespace {
+
+Expected<Curl> open_library() {
+  Curl curl = CLOCHE_TAKE(find_curl());
   if (const CURLcode code = curl.global_init(CURL_GLOBAL_DEFAULT); code != CURLE_OK) {
     return fail("libcurl did not start: ", curl.easy_strerror(code));
   }

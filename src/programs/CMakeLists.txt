@@ -7,7 +7,11 @@ function(cloche_install_program target)
 endfunction()
 
 # The host library does not link Wasmtime.
-cloche_third_party(wasmtime wasmtime)
+if(CMAKE_CROSSCOMPILING)
+  cloche_third_party(wasmtime-arm wasmtime)
+else()
+  cloche_third_party(wasmtime wasmtime)
+endif()
 add_library(cloche-wasm-shared STATIC worker/engine.cc ../tiers/wasm/image.cc ../tiers/wasm/layer.cc
                                       ../tiers/wasm/worker_process.cc)
 target_include_directories(cloche-wasm-shared SYSTEM PUBLIC ${wasmtime}/include)

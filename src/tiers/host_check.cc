@@ -8,6 +8,7 @@
 #include "tiers/jail/jail.h"
 #include "tiers/jail/system_root.h"
 #include "tiers/machine/machine.h"
+#include "tiers/machine/processor.h"
 #include "tiers/tiers.h"
 #include "tiers/vm/kvm.h"
 
@@ -46,6 +47,7 @@ Expected<void> check_image_exists(const Options& options, std::vector<std::strin
 
 Expected<void> check_machine(const Options& options, std::vector<std::string>& notes) {
   const bool vm = options.tier == Tier::kVm;
+  CLOCHE_TRY(check_processor_for(options.tier));
   if (vm && options.accel == Accel::kKvm) {
     CLOCHE_TRY(check_kvm(options, KvmVerdict::kFresh));
   }

@@ -17,39 +17,17 @@ constexpr std::size_t kMaxListed = 200;
 constexpr std::size_t kListWidth = 80;
 
 struct Library {
-  // Debian's name, then that of most other systems.
-  void* handle = open_first({"libedit.so.2", "libedit.so.0"});
-  bool whole = handle != nullptr;
+  bool whole = true;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared, not evaluated.
 #define CLOCHE_SYMBOL(name) \
-  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
+  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name));
   // NOLINTEND(bugprone-macro-parentheses)
-  CLOCHE_SYMBOL(el_init);
-  CLOCHE_SYMBOL(el_end);
-  CLOCHE_SYMBOL(el_set);
-  CLOCHE_SYMBOL(el_gets);
-  CLOCHE_SYMBOL(el_line);
-  CLOCHE_SYMBOL(el_insertstr);
-  CLOCHE_SYMBOL(el_deletestr);
-  CLOCHE_SYMBOL(el_resize);
-  CLOCHE_SYMBOL(el_source);
-  CLOCHE_SYMBOL(history_init);
-  CLOCHE_SYMBOL(history_end);
-  CLOCHE_SYMBOL(history);
+  CLOCHE_LIBEDIT_FUNCTIONS(CLOCHE_SYMBOL)
 #undef CLOCHE_SYMBOL
 
-  static void* open_first(std::initializer_list<const char*> names) {
-    for (const char* name : names) {
-      if (void* opened = ::dlopen(name, RTLD_NOW)) {
-        return opened;
-      }
-    }
-    return nullptr;
-  }
-
   void* find(const char* name) {
-    void* symbol = whole ? ::dlsym(handle, name) : nullptr;
+    void* symbol = whole ? find_in_libedit(name) : nullptr;
     whole = symbol != nullptr;
     return symbol;
   }
@@ -196,6 +174,16 @@ class Libedit final : public Editor {
 };
 
 }  // namespace
+
+[[gnu::weak]] void* find_in_libedit(const char* name) {
+  // Debian's name, then that of most other systems.
+  for (const char* file : {"libedit.so.2", "libedit.so.0"}) {
+    if (void* library = ::dlopen(file, RTLD_NOW)) {
+      return ::dlsym(library, name);
+    }
+  }
+  return nullptr;
+}
 
 Expected<std::unique_ptr<Editor>> Editor::open(Input& input, std::string history_file,
                                                Completer completer) {

@@ -28,4 +28,13 @@ class Editor {
   virtual void remember(const std::string& line) = 0;
 };
 
+// clang-format off
+#define CLOCHE_LIBEDIT_FUNCTIONS(X)                                                     \
+  X(el_init) X(el_end) X(el_set) X(el_gets) X(el_line) X(el_insertstr) X(el_deletestr) \
+  X(el_resize) X(el_source) X(history_init) X(history_end) X(history)
+// clang-format on
+
+/// One of those in the host's libedit, or null. A portable build replaces this, and gives its own.
+void* find_in_libedit(const char* name);
+
 }  // namespace cloche::cli

@@ -1,4 +1,6 @@
 // Compiles the jail's seccomp rules into C++ source, which saves milliseconds at every start.
+#include <seccomp.h>
+
 #include <cerrno>
 
 #include "base/errors.h"
@@ -19,6 +21,9 @@ Expected<std::string> definition(std::string_view name, const std::vector<Syscal
 }
 
 Expected<void> write_filters(const char* path) {
+  // What the kernel that runs the filters has. This one may have less, or be an emulator.
+  constexpr unsigned kWithListeners = 5;
+  ::seccomp_api_set(kWithListeners);
   std::string source = "#include <string_view>\nnamespace cloche {\n";
   for (const bool cgroup : {true, false}) {
     const std::string name = cgroup ? "kFilterWithCgroup" : "kFilterWithoutCgroup";

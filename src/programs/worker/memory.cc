@@ -1,6 +1,7 @@
 #include "programs/worker/memory.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -15,9 +16,16 @@
 namespace cloche::wasm {
 namespace {
 
+/// How much is compared at a time.
 constexpr std::uint64_t kPage = 4096;
+#ifdef __x86_64__
+constexpr std::uint64_t kHostPage = 4096;
+#else
+/// 4, 16 or 64 KiB. Each part of an image is whole wasm pages, and so whole pages of any of these.
+const std::uint64_t kHostPage = ::getpagesize();
+#endif
 /// Copying a page back costs a twentieth of faulting it in again, so up to this many stay resident.
-constexpr std::size_t kMostResidentPages = 1024;
+const std::size_t kMostResidentPages = (4 << 20) / kHostPage;
 constexpr int kMostWastefulResets = 8;
 
 void check(bool done) {
@@ -81,9 +89,6 @@ Memory::Memory(const ImageHeader& image, Mapping reserved, Mapping pristine)
 
 Expected<Memory> Memory::open(const char* image_path, const char* base_path, std::uint64_t limit,
                               bool track) {
-  if (::getpagesize() != kPage) {
-    return fail("the wasm tier needs a kernel with 4 KiB pages");
-  }
   const Fd file = CLOCHE_TAKE(open_file(image_path, O_RDONLY));
   const ImageHeader image = CLOCHE_TAKE(read_image_header(file.get()));
   const Fd base = image.is_layer() ? CLOCHE_TAKE(open_base(base_path, file, image)) : Fd();
@@ -99,7 +104,7 @@ Expected<Memory> Memory::open(const char* image_path, const char* base_path, std
   }
   memory.allowed_ = limit + image.uncounted() + image.read_only_size;
   if (track) {
-    memory.is_dirty_.resize(image.memory_size / kPage);
+    memory.is_dirty_.resize(image.memory_size / kHostPage);
     // The fault handler appends to this, and must not allocate.
     memory.dirty_pages_.reserve(memory.is_dirty_.size());
   }
@@ -107,7 +112,7 @@ Expected<Memory> Memory::open(const char* image_path, const char* base_path, std
 }
 
 std::uint64_t Memory::private_bytes() const {
-  return dirty_pages_.size() * kPage + (size_ - image_.memory_size);
+  return dirty_pages_.size() * kHostPage + (size_ - image_.memory_size);
 }
 
 void Memory::grow(std::uint64_t size) {
@@ -136,8 +141,8 @@ std::span<char> Memory::writable(std::uint64_t address, std::uint64_t length) {
   }
   // The kernel's own writes would fail instead of faulting.
   if (length > 0) {
-    make_dirty(address / kPage,
-               std::min<std::uint64_t>((end + kPage - 1) / kPage, is_dirty_.size()));
+    make_dirty(address / kHostPage,
+               std::min<std::uint64_t>((end + kHostPage - 1) / kHostPage, is_dirty_.size()));
   }
   return {base() + address, length};
 }
@@ -150,7 +155,7 @@ void Memory::make_dirty(std::uint64_t first_page, std::uint64_t end_page) {
     }
   }
   if (dirty_pages_.size() != before) {
-    check(reserved_.protect(first_page * kPage, (end_page - first_page) * kPage,
+    check(reserved_.protect(first_page * kHostPage, (end_page - first_page) * kHostPage,
                             PROT_READ | PROT_WRITE));
   }
 }
@@ -158,7 +163,7 @@ void Memory::make_dirty(std::uint64_t first_page, std::uint64_t end_page) {
 bool Memory::take_fault(const void* address) {
   const std::uint64_t offset =
       reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(base());
-  const std::uint64_t page = offset / kPage;
+  const std::uint64_t page = offset / kHostPage;
   if (page >= is_dirty_.size() || is_dirty_[page] != 0 || is_read_only(offset)) {
     return false;
   }
@@ -171,7 +176,7 @@ void Memory::for_each_change(const std::function<void(const Patch&)>& visit) con
   for (std::uint64_t at = 0; at < size_; at += kPage) {
     if (at >= image_.memory_size) {
       diff_page(at, base() + at, kZeros.data(), visit);
-    } else if (is_dirty_[at / kPage] != 0) {
+    } else if (is_dirty_[at / kHostPage] != 0) {
       diff_page(at, base() + at, pristine_.base() + at, visit);
     }
   }
@@ -191,10 +196,10 @@ void Memory::reset() {
   }
   std::size_t changed = 0;
   for (const std::uint64_t page : dirty_pages_) {
-    char* now = base() + page * kPage;
-    if (const char* before = pristine_.base() + page * kPage;
-        std::memcmp(now, before, kPage) != 0) {
-      std::memcpy(now, before, kPage);
+    char* now = base() + page * kHostPage;
+    if (const char* before = pristine_.base() + page * kHostPage;
+        std::memcmp(now, before, kHostPage) != 0) {
+      std::memcpy(now, before, kHostPage);
       ++changed;
     }
   }

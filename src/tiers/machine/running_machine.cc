@@ -9,6 +9,7 @@
 #include "policy/traits.h"
 #include "tiers/machine/channel_mounts.h"
 #include "tiers/machine/guest_jobs.h"
+#include "tiers/machine/processor.h"
 #include "tiers/machine/templates.h"
 #include "tiers/native/network.h"
 #include "tiers/native/programs.h"
@@ -57,6 +58,7 @@ Options hardware_of(const Options& options) {
 class RunningMachine::Launch {
  public:
   static Expected<Launch> plan(Options options, bool trusted_with_index) {
+    CLOCHE_TRY(check_processor_for(options.tier));
     Launch launch;
     if (GuestNetwork::is_wanted(options)) {
       launch.network_ = CLOCHE_TAKE(GuestNetwork::plan(options, trusted_with_index));

@@ -1,0 +1,1 @@
+"""Makes the packages that run on other machines. docs/internals/packages.md describes them."""

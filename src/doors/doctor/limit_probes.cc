@@ -160,6 +160,12 @@ except OSError as error:
     stopped = errno.errorcode[error.errno]
 except AttributeError:
     stopped = "ENOSYS"
+# The posix_spawn of glibc 2.28 says EPERM whatever the cause, so fork is asked for that.
+if stopped == "EPERM":
+    try:
+        children.append(os.fork() or os._exit(0))
+    except OSError as error:
+        stopped = errno.errorcode[error.errno]
 for child in children:
     os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)

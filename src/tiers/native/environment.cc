@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "broker/fetch/indexes.h"
 #include "broker/proxy.h"
+#include "http/authorities.h"
 
 namespace cloche {
 namespace {
@@ -106,10 +107,9 @@ Environment proxy_environment(const std::vector<std::string>& allow_hosts,
 }
 
 std::string trusted_certificates(const std::string& authority, const std::string& also) {
-  const std::initializer_list<const char*> candidates{
-      ::secure_getenv("SSL_CERT_FILE"), ::secure_getenv("CURL_CA_BUNDLE"),
-      "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-      "/etc/ssl/cert.pem"};
+  std::vector<const char*> candidates{::secure_getenv("SSL_CERT_FILE"),
+                                      ::secure_getenv("CURL_CA_BUNDLE")};
+  candidates.insert(candidates.end(), kAuthorityBundles.begin(), kAuthorityBundles.end());
   std::string own;
   for (const char* path : candidates) {
     own = own.empty() && path != nullptr ? certificates_in(path) : own;

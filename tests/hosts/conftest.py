@@ -11,6 +11,12 @@ def pytest_runtest_setup():
         pytest.exit("tests/hosts is for `make test-systemd` and `make test-docker` alone", 2)
 
 
+def pytest_runtest_logreport(report):
+    # The summary may be many minutes away.
+    if report.failed:
+        print(f"\n{report.longreprtext}", flush=True)
+
+
 @pytest.fixture(scope="session")
 def installed():
     follow("Install it")

@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import time
 from pathlib import Path
 
 from doors.server.calls import printed
@@ -11,7 +12,8 @@ from support.jail import CACHE
 from support.leaks import eventually
 from support.serve import Server
 
-PATIENCE = 900
+# By the emulated clock, which counts instructions.
+PATIENCE = 60
 
 
 def attempt(script):
@@ -34,7 +36,7 @@ def follow(heading):
 
 def lend_kernels(cache, owner):
     """Gives a cache folder the IPython that a first session would download."""
-    shell(f"install -d -m 700 -o {owner} {cache} {cache}/kernels")
+    shell(f"install -d -m 700 -o {owner} -g {owner} {cache} {cache}/kernels")
     for kernel in filter(Path.is_dir, (CACHE / "kernels").iterdir()):
         place = f"{cache}/kernels/{kernel.name}"
         shell(f"mkdir -p {place}; mountpoint -q {place} || mount --bind '{kernel}' {place}")
@@ -47,6 +49,7 @@ def server_with(key):
     def is_up():
         with contextlib.suppress(OSError):
             return server.request("GET", "/health", headers={}).status == 200
+        time.sleep(0.5)
 
     eventually(is_up, PATIENCE)
     return server

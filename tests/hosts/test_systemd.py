@@ -9,7 +9,6 @@ from hosts.operating import (
     PATIENCE,
     attempt,
     check_a_restart_keeps_a_sandbox,
-    follow,
     key_in,
     lend_kernels,
     server_with,
@@ -21,11 +20,13 @@ from support.leaks import eventually
 CLOCHE = "/opt/cloche/bin/cloche"
 UNIT = Path("/sys/fs/cgroup/system.slice/cloche.service")
 AS_USER = (
-    "cd /home/ordinary; HOME=/home/ordinary XDG_RUNTIME_DIR=/run/user/1000 "
+    "cd /home/ordinary/project; HOME=/home/ordinary XDG_RUNTIME_DIR=/run/user/1000 "
     "PATH=$PATH:/opt/cloche/bin setpriv --reuid 1000 --regid 1000 --clear-groups"
 )
 IN_SCOPE = f"{AS_USER} systemd-run --user --scope --quiet"
-IN_SERVICE = "systemd-run --pipe --wait --quiet --collect --working-directory /tmp"
+IN_SERVICE = (
+    "systemd-run --pipe --wait --quiet --collect --working-directory /home/ordinary/project"
+)
 FILL = f"{CLOCHE} exec --json --memory 32M -- dd if=/dev/zero of=/dev/null count=1 bs="
 WHICH_LIMITER = f"{CLOCHE} exec --verbose -- true"
 
@@ -33,22 +34,20 @@ WHICH_LIMITER = f"{CLOCHE} exec --verbose -- true"
 @pytest.fixture(scope="module")
 def user(installed):
     shell("systemctl start dbus user@1000")
-    shell("install -d -o ordinary /home/ordinary/.cache")
+    shell("install -d -o ordinary /home/ordinary/.cache /home/ordinary/project")
     lend_kernels("/home/ordinary/.cache/cloche", "ordinary")
 
 
 @pytest.fixture(scope="module")
-def service(installed):
-    follow("Run it under systemd")
+def server(installed):
+    (example,) = examples_under("Run it under systemd")
+    *preparation, start = example.splitlines()
+    shell("\n".join(preparation))
+    lend_kernels("/var/cache/cloche", "cloche")
+    shell(start)
     yield server_with(key_in("/etc/cloche.env"))
     shell("systemctl disable --now cloche")
     assert not UNIT.exists()
-
-
-@pytest.fixture
-def server(service):
-    lend_kernels("/var/cache/cloche", "cloche")
-    return service
 
 
 def memory_limits():

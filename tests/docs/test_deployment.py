@@ -44,8 +44,7 @@ def proxy(server, tmp_path, monkeypatch):
             assert theirs in site
             site = site.replace(theirs, str(ours))
         (tmp_path / "nginx.conf").write_text(
-            "daemon off; pid pid; events {}\n"
-            f"http {{ access_log off; {scratch} {site} }}"
+            f"daemon off; pid pid; events {{}}\nhttp {{ access_log off; {scratch} {site} }}"
         )
         command = [unpacked("nginx") / "usr/sbin/nginx", "-p", tmp_path, "-c", "nginx.conf"]
         # This is how nginx inherits a socket, so no other test can take the port meanwhile.

@@ -11,6 +11,17 @@ def pytest_runtest_setup():
         pytest.exit("tests/hosts is for `make test-systemd` and `make test-docker` alone", 2)
 
 
+def pytest_runtest_logreport(report):
+    # The summary may be many minutes away.
+    if report.failed:
+        print(f"\n{report.longreprtext}", flush=True)
+
+
+@pytest.fixture(autouse=True)
+def no_leaks():
+    """Replaces the suite's check, since systemd and Docker mount things as they please."""
+
+
 @pytest.fixture(scope="session")
 def installed():
     follow("Install it")

@@ -20,7 +20,7 @@ cd /tmp
 /bin/busybox mount --move . /
 exec /bin/busybox chroot . /bin/busybox sh /second
 """
-SECOND = """mount -t proc proc /proc
+SECOND = """/bin/busybox mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
 mkdir /dev/pts /dev/shm
@@ -28,7 +28,8 @@ mount -t devpts pts /dev/pts
 mount -t tmpfs shm /dev/shm
 ip link set lo up
 cd {home}
-start-stop-daemon --start --chuid {user}:{user} --name none --startas /usr/bin/env -- {command}
+PATH=/usr/local/bin:/usr/bin python3 -ISc 'import os, sys
+os.setgid({user}), os.setuid({user}), os.execv("/usr/bin/env", ["env", *sys.argv[1:]])' {command}
 echo BEGIN-OUT
 tar -C out -c . | base64
 echo END-OUT

@@ -7,6 +7,7 @@
 
 #include "base/compression.h"
 #include "base/errors.h"
+#include "base/long_step.h"
 #include "base/paths.h"
 #include "tiers/wasm/image.h"
 #include "tiers/wasm/image_cache.h"
@@ -76,6 +77,7 @@ Expected<std::string> compile_kept(const std::string& stem, bool metered) {
   if (exists(code)) {
     return code;
   }
+  const LongStep step("compiling the guest of another release, once");
   auto [ours, theirs] = CLOCHE_TAKE(socket_pair());
   Process process = CLOCHE_TAKE(Process::start({
       .arguments = {compiler, std::string(variant_name(metered)), stem + ".wasm", code},
@@ -186,12 +188,13 @@ Expected<bool> keep_as_layer(const std::string& state_dir, const std::string& st
 
 Expected<WorkerSpec> find_guest(const Options& options, std::string_view id, bool metered) {
   FoundLayer layer = CLOCHE_TAKE(find_layer(options, id));
-  if (layer.path.empty()) {
-    return find_whole_guest(options, id, metered);
+  WorkerSpec spec =
+      CLOCHE_TAKE(find_whole_guest(options, layer.path.empty() ? id : layer.base, metered));
+  spec.tenant = options.tenant;
+  if (!layer.path.empty()) {
+    spec.guest_id = id;
+    spec.base = std::exchange(spec.image, std::move(layer.path));
   }
-  WorkerSpec spec = CLOCHE_TAKE(find_whole_guest(options, layer.base, metered));
-  spec.guest_id = id;
-  spec.base = std::exchange(spec.image, std::move(layer.path));
   return spec;
 }
 

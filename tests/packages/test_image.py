@@ -34,9 +34,7 @@ def test_its_own_command_serves_both_tiers_and_ends_on_sigterm(bundles):
     def inside(*command):
         return run(*runc(bundle, "exec", NAME, *command))
 
-    with subprocess.Popen(
-        runc(bundle, "run", NAME), cwd=bundle, stderr=subprocess.PIPE
-    ) as server:
+    with subprocess.Popen(runc(bundle, "run", NAME), cwd=bundle, stderr=subprocess.PIPE) as server:
         try:
             assert b"3000" in server.stderr.readline()
             assert inside("python3", "/given/inside/client.py", "jail") == "42\n"

@@ -49,7 +49,10 @@ def cells():
 def save(folder):
     for name, options, code in cells():
         with cloche.Session(**OPTIONS, **options) as session:
-            assert session.run("globalThis.kept = 42" if "language" in options else "kept = 42").status == "ok"
+            assert (
+                session.run("globalThis.kept = 42" if "language" in options else "kept = 42").status
+                == "ok"
+            )
             result = session.run(code)
             assert result.status == "paused", result
             (folder / f"{name}.snapshot").write_bytes(session.snapshot())

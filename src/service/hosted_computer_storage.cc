@@ -93,7 +93,8 @@ void HostedComputer::try_to_store_record() {
 }
 
 void HostedComputer::pause_unasked(std::string_view reason) {
-  const bool memory = record_.notes.contains(kAsideNote) ||
+  const bool memory =
+      record_.notes.contains(kAsideNote) ||
       (record_.auto_pause ? record_.auto_pause_memory.value_or(true) : stored_->record.has_memory);
   Expected<void> paused = contained([&] { return store(memory); });
   if (paused || record_.paused || is_to_end_) {

@@ -105,7 +105,8 @@ void HostedComputer::tend() {
     take_sample({});
   }
   const std::lock_guard turn(turn_);
-  if (const auto taken = is_to_be_taken_up_.exchange(false) ? take_up() : Expected<void>(); !taken) {
+  if (const auto taken = is_to_be_taken_up_.exchange(false) ? take_up() : Expected<void>();
+      !taken) {
     log("fault", {{"sandbox", record_.id}, {"error", taken.error().message}});
   }
   std::unique_lock lock(mutex_);

@@ -21,7 +21,8 @@ rpc::Outcome attempt(const RequestQueue::Job& job, const rpc::Request& request) 
 
 }  // namespace
 
-rpc::Outcome act_for(const std::shared_ptr<traces::Activity>& activity, const RequestQueue::Job& job) {
+rpc::Outcome act_for(const std::shared_ptr<traces::Activity>& activity,
+                     const RequestQueue::Job& job) {
   const traces::Acting acting(activity);
   rpc::Outcome outcome = job();
   if (const auto* fault = std::get_if<rpc::Fault>(&outcome); fault != nullptr && activity) {

@@ -146,18 +146,18 @@ std::string Telemetry::report(std::span<Tenant* const> tenants, std::uint64_t lo
     stored += tenant->computers().stored_bytes();
   }
   const traces::ExportCounts spans = traces::export_counts();
-  std::string text =
-      cat(single("cloche_sandboxes_running", "Sandboxes of every door.", use.sandboxes),
-          single("cloche_sandboxes_limit", "--max-sandboxes.", registry.caps().max_sandboxes),
-          single("cloche_sandboxes_paused", "Sandboxes that are on disk.", paused),
-          single("cloche_sandboxes_lost_total", "Not saved whole when due to pause.", losses),
-          single("cloche_memory_reserved_bytes", "The sum of the memory limits.", use.memory),
-          single("cloche_stored_bytes", "Paused sandboxes and snapshots.", stored),
-          single("cloche_requests_in_flight", "Requests that are being served.", in_flight_),
-          single("cloche_log_lines_dropped_total", "While the log was not read.", dropped_log_lines()),
-          single("cloche_spans_exported_total", "Spans that the collector took.", spans.sent),
-          single("cloche_spans_dropped_total", "Spans that it did not take in time.", spans.dropped),
-          single("process_resident_memory_bytes", "Of the server alone.", resident_memory()));
+  std::string text = cat(
+      single("cloche_sandboxes_running", "Sandboxes of every door.", use.sandboxes),
+      single("cloche_sandboxes_limit", "--max-sandboxes.", registry.caps().max_sandboxes),
+      single("cloche_sandboxes_paused", "Sandboxes that are on disk.", paused),
+      single("cloche_sandboxes_lost_total", "Not saved whole when due to pause.", losses),
+      single("cloche_memory_reserved_bytes", "The sum of the memory limits.", use.memory),
+      single("cloche_stored_bytes", "Paused sandboxes and snapshots.", stored),
+      single("cloche_requests_in_flight", "Requests that are being served.", in_flight_),
+      single("cloche_log_lines_dropped_total", "While the log was not read.", dropped_log_lines()),
+      single("cloche_spans_exported_total", "Spans that the collector took.", spans.sent),
+      single("cloche_spans_dropped_total", "Spans that it did not take in time.", spans.dropped),
+      single("process_resident_memory_bytes", "Of the server alone.", resident_memory()));
   if (const auto most = registry.caps().max_memory) {
     text += single("cloche_memory_limit_bytes", "--max-memory.", *most);
   }

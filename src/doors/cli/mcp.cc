@@ -10,9 +10,9 @@
 #include "doors/mcp/server/endpoint.h"
 #include "http/access.h"
 #include "http/listener.h"
-#include "wire/rpc/lines.h"
 #include "service/traces/activity.h"
 #include "service/traces/exporter.h"
+#include "wire/rpc/lines.h"
 
 namespace cloche::cli {
 namespace {

@@ -104,7 +104,8 @@ class Server {
     }
     const std::vector<Tenants::Doors> held = tenants_.all();
     std::vector<service::Tenant*> all(held.size());
-    std::ranges::transform(held, all.begin(), [](const auto& doors) { return doors->tenant.get(); });
+    std::ranges::transform(held, all.begin(),
+                           [](const auto& doors) { return doors->tenant.get(); });
     return telemetry_.report(all, tenants_.losses()) + (cluster_ ? cluster_->metrics() : "");
   }
 

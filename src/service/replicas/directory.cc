@@ -33,9 +33,9 @@ Value Thing::to_value() const {
 Value Directory::reply(const Value& question) {
   const bool drops = !question["drop"].is_null();
   const Value& named = question[drops ? "drop" : "find"];
-  const Thing thing{named["tenant"].is_null() ? std::nullopt
-                                              : std::optional(cat(named["tenant"].text())),
-                    cat(named["kind"].text()), http::percent_decode(named["name"].text())};
+  const Thing thing{
+      named["tenant"].is_null() ? std::nullopt : std::optional(cat(named["tenant"].text())),
+      cat(named["kind"].text()), http::percent_decode(named["name"].text())};
   std::unique_lock lock(mutex_);
   const auto claimed = claims_.find(key_of(thing));
   if (drops) {

@@ -13,7 +13,8 @@ thread_local Acting* innermost_acting = nullptr;
 
 /// Its context is empty unless traces are on. Within the process, a parent's decision always holds.
 Span span_below(const Context& parent, std::string name, WallTime began) {
-  Span span{.context = parent, .parent_id = parent.span_id, .name = std::move(name), .began = began};
+  Span span{
+      .context = parent, .parent_id = parent.span_id, .name = std::move(name), .began = began};
   if (parent.is_sampled) {
     span.context.span_id = active_settings()->child_of(parent).span_id;
   }
@@ -27,7 +28,8 @@ std::string name_of_call(CallWatcher::Kind kind) {
 }
 
 std::string_view known_method(std::string_view method) {
-  for (const std::string_view known : {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}) {
+  for (const std::string_view known :
+       {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}) {
     if (method == known) {
       return known;
     }
@@ -53,9 +55,9 @@ Activity::~Activity() {
 }
 
 std::shared_ptr<Activity> Activity::of_http(const HttpRequest& request) {
-  auto activity = std::make_shared<Activity>(
-      "", Context::parse(header_value(request.headers, "traceparent"),
-                         header_value(request.headers, "tracestate")));
+  auto activity =
+      std::make_shared<Activity>("", Context::parse(header_value(request.headers, "traceparent"),
+                                                    header_value(request.headers, "tracestate")));
   activity->is_socket_ = find_header(request.headers, "upgrade") != nullptr;
   return activity;
 }
@@ -73,7 +75,8 @@ void Activity::end_http(std::string_view method, std::string_view route, int sta
 std::shared_ptr<Activity> Activity::of_method(std::string_view method, std::string_view parent,
                                               std::string_view state) {
   std::optional<Context> context = Context::parse(parent, state);
-  if (const auto carrier = current(); !context && carrier && (!carrier->is_socket_ || !carrier->span_.parent_id.empty())) {
+  if (const auto carrier = current();
+      !context && carrier && (!carrier->is_socket_ || !carrier->span_.parent_id.empty())) {
     context = carrier->context();
   }
   auto activity = std::make_shared<Activity>(std::string(method), context);
@@ -109,8 +112,9 @@ void Acting::call_started(const Start& start) {
     return;
   }
   const Options& options = start.options;
-  call_ = {span_below(activity_->context().value_or(Context()), name_of_call(start.kind), start.time),
-           options.tenant, options.tier};
+  call_ = {
+      span_below(activity_->context().value_or(Context()), name_of_call(start.kind), start.time),
+      options.tenant, options.tier};
   if (call_->span.context.is_sampled) {
     Value::Map& attributes = call_->span.attributes;
     attributes = {{"cloche.tier", name_of(options.tier)},

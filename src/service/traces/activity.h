@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "http/message.h"
 #include "service/traces/span.h"
 #include "session/call/watcher.h"
-#include "http/message.h"
 
 namespace cloche::service::traces {
 

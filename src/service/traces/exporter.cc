@@ -101,9 +101,9 @@ class Exporter {
       if (status / 100 == 2) {
         return {};
       }
-      if (const auto seconds = response ? parse_whole<std::uint16_t>(
-                                              header_value(response->headers, "retry-after"))
-                                        : std::nullopt) {
+      if (const auto seconds =
+              response ? parse_whole<std::uint16_t>(header_value(response->headers, "retry-after"))
+                       : std::nullopt) {
         pause = std::max<Clock::duration>(pause, std::chrono::seconds(*seconds));
       }
       // OTLP forbids trying again after any other status.

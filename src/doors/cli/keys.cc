@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/fd.h"
 #include "doors/cli/commands.h"
 #include "doors/cli/listing.h"
 #include "doors/cli/serving.h"

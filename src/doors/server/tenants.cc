@@ -107,10 +107,10 @@ void Tenants::retire(Doors doors) {
   }
 }
 
-void Tenants::take_keys(std::vector<service::Key> keys) {
+void Tenants::take_keys(const std::vector<service::Key>& keys) {
   decltype(entries_) entries;
   std::unique_lock lock(mutex_);
-  for (service::Key& key : keys) {
+  for (const service::Key& key : keys) {
     const auto known = entries_.find(key.sha256);
     if (known != entries_.end() && known->second.key == key) {
       entries.insert(entries_.extract(known));

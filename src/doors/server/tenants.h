@@ -53,7 +53,7 @@ class Tenants {
   /// Reads the keys if their folder has changed.
   void refresh();
   /// These three need `changing_`.
-  void take_keys(std::vector<service::Key> keys);
+  void take_keys(const std::vector<service::Key>& keys);
   Expected<Doors> open_doors(const service::Key& key);
   /// Cuts its requests off, and saves or ends its sandboxes on another thread.
   void retire(Doors doors);

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "cloche/options.h"
 
@@ -29,8 +30,9 @@ struct Caps {
   /// Sessions that outlast their connections, whether they run or not.
   std::uint32_t max_kept = 100'000;
   std::uint32_t max_connections = 2048;
-  /// Whether a sandbox that is set to pause has each of its calls stored as it runs.
-  bool keeps_progress = true;
+  /// The tiers in which a sandbox that is set to pause has each of its calls stored as it runs.
+  /// Unset: all but the machines, which take seconds to begin watching their folders.
+  std::optional<std::vector<Tier>> progress_tiers = {};
   /// How far ahead a client may set a sandbox's end.
   Duration max_timeout = std::chrono::hours(24);
   Duration idle_timeout = std::chrono::hours(1);

@@ -21,8 +21,11 @@ constexpr int kTimesTheCostOfAFailure = 20;
 
 void HostedComputer::watch_progress(const Record& record,
                                     const std::shared_ptr<Computer>& computer) {
-  keeps_progress_ = record.auto_pause && !record.disposable &&
-                    computers_.registry_.caps().keeps_progress && computer->track_progress();
+  const auto& tiers = computers_.registry_.caps().progress_tiers;
+  const bool is_wanted =
+      tiers ? std::ranges::count(*tiers, record.tier) != 0 : !traits_of(record.tier).is_machine;
+  keeps_progress_ =
+      is_wanted && record.auto_pause && !record.disposable && computer->track_progress();
   if (!keeps_progress_) {
     return;
   }

@@ -147,7 +147,7 @@ Expected<std::shared_ptr<KeptSessions::Entry>> KeptSessions::add(
     return summary.name.empty() ? nullptr : guard_;
   }();
   const std::shared_ptr<void> claim = guard ? CLOCHE_TAKE(guard(summary.name)) : nullptr;
-  const std::shared_ptr<Entry> entry(new Entry{std::move(summary)});
+  std::shared_ptr<Entry> entry(new Entry{std::move(summary)});
   std::unique_lock own_turn(entry->turn);
   const std::lock_guard lock(mutex_);
   const std::string& name = entry->summary.stored_name();
@@ -329,7 +329,7 @@ Expected<void> KeptSessions::keep(ClientSession& hosted, const std::string& name
   if (!(entry = CLOCHE_TAKE(add({hosted.id(), name, hosted.started()}, turn)))) {
     return name_is_taken(name.empty() ? hosted.id() : name);
   }
-  const Expected<void> stored = [&]() -> Expected<void> {
+  Expected<void> stored = [&]() -> Expected<void> {
     CLOCHE_TRY(CLOCHE_TAKE(Store::of(offer_.options)).check_free(entry->summary.stored_name()));
     CLOCHE_TRY(write(*entry, hosted.asked(), session->options()));
     return session->store_as(entry->summary.stored_name());

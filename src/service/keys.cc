@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/crypto.h"
+#include "base/fd.h"
 #include "base/json.h"
 #include "base/paths.h"
 #include "policy/fields.h"

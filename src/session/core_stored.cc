@@ -87,9 +87,9 @@ Expected<void> Session::Core::store_as(const std::string& name) {
   rename(name);
   const bool is_shared = guest_.native() && !close_agent_if_unused();
   const bool has_unsaved_run = guest_.state().run && !traits_of(options_.tier).saves_memory;
-  const Expected<void> stored =
-      guest_.native() ? named_->save_whole(/*goes_on=*/true, is_shared || has_unsaved_run)
-                      : acknowledge();
+  Expected<void> stored = guest_.native()
+                              ? named_->save_whole(/*goes_on=*/true, is_shared || has_unsaved_run)
+                              : acknowledge();
   if (!stored) {
     named_.reset();
     rename({});

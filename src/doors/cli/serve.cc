@@ -22,7 +22,7 @@ struct ServeFlags {
   std::optional<std::string> listen, domain, max_sandboxes, max_memory, max_request, max_stored,
       max_kept, max_connections, max_timeout, keys, idle_timeout, drain, config, tool_timeout;
   std::vector<std::string> tiers, images, templates, origins, approve;
-  bool files_only = false, saves_only_at_pauses = false;
+  bool files_only = false;
   std::vector<std::string> peers;
   std::optional<std::string> replicas;
   bool pause_on_stop = false;
@@ -34,6 +34,14 @@ Expected<Duration> parse_lifetime(std::string_view text) {
     return fail("it must be from a second to ten years");
   }
   return time;
+}
+
+Expected<std::vector<Tier>> parse_tiers(std::string_view text) {
+  std::vector<Tier> tiers;
+  for (const std::string_view name : split(text == "none" ? "" : text, ',')) {
+    tiers.push_back(CLOCHE_TAKE(parse_tier(trim(name))));
+  }
+  return tiers;
 }
 
 Expected<void> add_template(const std::string& text, server::Setup& setup) {
@@ -52,7 +60,8 @@ Expected<void> add_template(const std::string& text, server::Setup& setup) {
 }
 
 Expected<service::Caps> caps_of(const ServeFlags& flags) {
-  service::Caps caps{.keeps_progress = !flags.saves_only_at_pauses};
+  service::Caps caps;
+  CLOCHE_TRY(apply("--save-calls", flags.save_calls, parse_tiers, caps.progress_tiers));
   CLOCHE_TRY(apply("--max-sandboxes", flags.max_sandboxes, parse_cap, caps.max_sandboxes));
   CLOCHE_TRY(apply("--max-memory", flags.max_memory, parse_size, caps.max_memory));
   CLOCHE_TRY(apply("--max-request", flags.max_request, parse_size, caps.max_request));
@@ -175,9 +184,9 @@ Subcommand serve_command() {
       {"--files-only", "",
        "Pause, fork and snapshot a jail's files alone, unless a client asks for more",
        &own->files_only},
-      {"--save-only-at-pauses", "",
-       "Do not store each call of a sandbox that is set to pause, which a crash then loses",
-       &own->saves_only_at_pauses},
+      {"--save-calls", "TIER,...",
+       "Where a sandbox that is set to pause outlasts a crash: none, or tiers (default wasm,jail)",
+       &own->save_calls},
       {"--max-sandboxes", "COUNT", "Sandboxes that run at once (default 64)", &own->max_sandboxes},
       {"--max-memory", "SIZE", "The sum of their memory limits", &own->max_memory},
       {"--max-request", "SIZE", "The body of a request, such as an upload (default 1G)",

@@ -120,11 +120,14 @@ class NativeComputer final : public Computer {
   }
   Expected<std::optional<std::vector<Progress>>> take_progress(std::uint64_t room) override {
     std::optional<std::string> changes = CLOCHE_TAKE(collect_changes(agent_, room));
+    if (!changes) {
+      return std::nullopt;
+    }
     std::vector<Progress> progress;
-    if (changes && !changes->empty()) {
+    if (!changes->empty()) {
       progress.push_back({*std::move(changes)});
     }
-    return changes ? std::optional(std::move(progress)) : std::nullopt;
+    return progress;
   }
 
   Expected<std::string> save(bool memory, const MakeRoom& make_room) override {

@@ -40,9 +40,12 @@ def test_a_wasm_sandbox_is_back_as_of_its_last_call(tmp_path):
         assert os.listdir(tmp_path / "serve") == []
 
 
-@pytest.mark.parametrize("tier", ["jail", "gvisor"])
-def test_a_native_sandbox_is_back_with_its_acknowledged_files(tmp_path, tier):
-    flags = "--tier", tier, "--state-dir", tmp_path
+def test_a_jail_is_back_with_its_acknowledged_files(tmp_path):
+    check_acknowledged_files("--state-dir", tmp_path)
+
+
+def check_acknowledged_files(*flags):
+    """tests/heavy/ does the same with a machine."""
 
     def run(command):
         ran = server.request("POST", f"{plane}/execute", {"command": command}).json
@@ -117,6 +120,6 @@ def test_a_call_that_cannot_be_stored_is_answered_and_a_later_one_catches_up(tmp
 
 
 def test_the_operator_can_turn_it_off(tmp_path):
-    with serving("--tier", "wasm", "--state-dir", tmp_path, "--save-only-at-pauses") as server:
+    with serving("--tier", "wasm", "--state-dir", tmp_path, "--save-calls", "none") as server:
         printed(server, server.create(autoPause=True), "x = 1")
         assert os.listdir(tmp_path / "serve") == []

@@ -20,7 +20,8 @@ constexpr std::string_view kDefaultAddress = "127.0.0.1:3000";
 struct ServeFlags {
   SessionFlags session;
   std::optional<std::string> listen, domain, max_sandboxes, max_memory, max_request, max_stored,
-      max_kept, max_connections, max_timeout, keys, idle_timeout, drain, config, tool_timeout;
+      max_kept, save_calls, max_connections, max_timeout, keys, idle_timeout, drain, config,
+      tool_timeout;
   std::vector<std::string> tiers, images, templates, origins, approve;
   bool files_only = false;
   std::vector<std::string> peers;

@@ -41,7 +41,7 @@ std::string name_of_answerer(const Options& options, const std::string& by) {
     return by.empty() ? own_user_name() : by;
   }
   // A server knows the key alone. The rest is its client's word.
-  const std::string key = options.tenant.empty() ? "operator" : options.tenant;
+  std::string key = options.tenant.empty() ? "operator" : options.tenant;
   if (by.empty() || by == key) {
     return key;
   }

@@ -36,7 +36,7 @@ def test_its_own_command_serves_both_tiers_and_ends_on_sigterm(bundles):
 
     with subprocess.Popen(runc(bundle, "run", NAME), cwd=bundle, stderr=subprocess.PIPE) as server:
         try:
-            assert b"3000" in server.stderr.readline()
+            assert server.stderr.readline().startswith(b"cloche")
             assert inside("python3", "/given/inside/client.py", "jail") == "42\n"
             assert inside("cloche", "run", "-c", "print(6 * 7)") == "42\n"
             assert inside("cloche", "run", "--tier=jail", "-ljs", "-c", "console.log(42)") == "42\n"

@@ -15,6 +15,7 @@ from support.jail import provide
 
 # isort: split
 from dist import supplies
+from dist.image import HOME as VOLUME
 from dist.image import USER
 
 DIST = ROOT / "dist"
@@ -155,7 +156,9 @@ def configure_container(bundle, **process):
     config = json.loads((bundle / "config.json").read_text())
     config["process"] |= {"terminal": False, "capabilities": {}, "rlimits": [], **process}
     config["root"]["readonly"] = False
-    config["mounts"] = [each for each in config["mounts"] if each["type"] != "cgroup"]
+    # An engine gives a new volume the owner that the image has for it. umoci's is root's.
+    unwanted = "/sys/fs/cgroup", VOLUME
+    config["mounts"] = [each for each in config["mounts"] if each["destination"] not in unwanted]
     namespaces = [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]
     config["linux"] = {"namespaces": namespaces}
     (bundle / "config.json").write_text(json.dumps(config))

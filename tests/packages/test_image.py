@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 from support import roots
-from support.roots import DIST, System, runc, run
+from support.roots import DIST, System, run, runc
 
 NAME = f"cloche-server-{os.getpid()}"
 

@@ -10,6 +10,9 @@ import cloche
 for _ in range(3000):
     with socket.socket() as probe:
         if probe.connect_ex(("127.0.0.1", 3000)) == 0:
+            # A new server installs the jail's IPython before it answers.
+            probe.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert probe.recv(4) == b"HTTP"
             break
     time.sleep(0.1)
 

@@ -14,8 +14,10 @@ from support.cli import ROOT
 from support.jail import provide
 
 # isort: split
-from dist import supplies
+from dist.image import HOME as VOLUME
 from dist.image import USER
+
+from dist import supplies
 
 DIST = ROOT / "dist"
 HOME = "/home/user"
@@ -155,7 +157,9 @@ def configure_container(bundle, **process):
     config = json.loads((bundle / "config.json").read_text())
     config["process"] |= {"terminal": False, "capabilities": {}, "rlimits": [], **process}
     config["root"]["readonly"] = False
-    config["mounts"] = [each for each in config["mounts"] if each["type"] != "cgroup"]
+    # An engine gives a new volume the owner that the image has for it. umoci's is root's.
+    unwanted = "/sys/fs/cgroup", VOLUME
+    config["mounts"] = [each for each in config["mounts"] if each["destination"] not in unwanted]
     namespaces = [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]
     config["linux"] = {"namespaces": namespaces}
     (bundle / "config.json").write_text(json.dumps(config))

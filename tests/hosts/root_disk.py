@@ -13,10 +13,11 @@ from pathlib import Path
 from support.jail import provide
 
 # These alone make /base.tar, which stands for the Dockerfile's base image, as no registry is near.
-BASE_PACKAGES = "python3,python3-venv,libsqlite3-0,ca-certificates"
+# The wheel of `make wheel`, unlike those of `make dist`, needs the two libraries.
+BASE_PACKAGES = "python3,python3-venv,ca-certificates,libsqlite3-0,libcurl4"
 HOST_PACKAGES = (
     "linux-image-amd64 initramfs-tools zstd systemd-sysv dbus dbus-user-session libpam-systemd "
-    "apparmor docker.io qemu-system-x86 e2fsprogs libcurl4 libedit2 curl openssl procps"
+    "apparmor docker.io qemu-system-x86 e2fsprogs libedit2 curl openssl procps"
 )
 CUSTOMIZE = rf"""
 set -eu

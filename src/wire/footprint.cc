@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "base/text.h"
@@ -60,13 +61,13 @@ struct Letters {
   /// No lane's sum overflows in a block.
   static constexpr std::size_t kBlock = 48 * sizeof(Lanes);
   /// The same for `kBlock` bytes, sixteen at a time. A comparison gives 255 where it holds.
-  void add_block(const char* block) {
+  void add_block(std::string_view block) {
     Lanes continuing{};
     Lanes escaping{};
     Lanes high{};
     for (std::size_t at = 0; at < kBlock; at += sizeof(Lanes)) {
       Lanes bytes;
-      std::memcpy(&bytes, block + at, sizeof bytes);
+      std::memcpy(&bytes, std::to_address(block.begin() + at), sizeof bytes);
       continuing += std::bit_cast<Lanes>((bytes & 0xC0) == 0x80) & 1;
       escaping += std::bit_cast<Lanes>(((bytes < 0x20) & (bytes != '\n')) | (bytes == 0x7F)) & 5;
       escaping += std::bit_cast<Lanes>((bytes == '"') | (bytes == '\\') | (bytes == '\n')) & 1;
@@ -84,7 +85,7 @@ std::uint64_t text_size(std::string_view text) {
   Letters letters;
   std::string_view rest = text;
   for (; rest.size() >= Letters::kBlock; rest.remove_prefix(Letters::kBlock)) {
-    letters.add_block(rest.data());
+    letters.add_block(rest);
   }
   letters.add(rest);
   // Python gives every character the width of the widest, and copies the text to widen it.

@@ -44,7 +44,9 @@ def test_the_proxy_has_nothing_of_the_hosts(monkeypatch, tmp_path):
             assert f"SSL_CERT_DIR={tmp_path}" in environment
             assert "UNRELATED_TOKEN" not in environment and "HOME=" not in environment
             held = sorted(str(link.readlink()).split(":")[0] for link in (folder / "fd").iterdir())
-            assert held == ["/dev/null"] * 3 + ["socket"] * 2
+            # The pipe is its standard output, on which it reports requests for the history.
+            assert held == ["/dev/null"] * 2 + ["pipe"] + ["socket"] * 2
+            assert str((folder / "fd/1").readlink()).startswith("pipe:")
 
 
 def test_a_module_is_compiled_by_a_confined_process(tmp_path):

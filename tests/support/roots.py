@@ -14,10 +14,9 @@ from support.cli import ROOT
 from support.jail import provide
 
 # isort: split
+from dist import supplies
 from dist.image import HOME as VOLUME
 from dist.image import USER
-
-from dist import supplies
 
 DIST = ROOT / "dist"
 HOME = "/home/user"

@@ -150,7 +150,7 @@ void Tenants::refresh() {
       service::log("unreadable", {{"error", fault.message}});
     }
   }
-  take_keys(content ? std::move(content->keys) : std::vector<service::Key>());
+  take_keys(content ? content->keys : std::vector<service::Key>());
   for (auto& [hash, entry] : entries_) {
     std::unique_lock lock(mutex_);
     if (entry.doors) {

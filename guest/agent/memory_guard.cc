@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <string_view>
+#include <utility>
 
 #include "base/fd.h"
 #include "base/process_table.h"
@@ -49,7 +50,10 @@ std::optional<milliseconds> MemoryGuard::look() {
     ::sysinfo(&system);
     const std::uint64_t used = (system.totalram - system.freeram) * system.mem_unit;
     if (used > limit_ && (now >= calm_until_ || used > used_at_kill_ + kFurtherGrowth)) {
-      kill_largest();
+      if (now >= calm_until_) {
+        at_kill_.clear();
+      }
+      kill_most_grown();
       used_at_kill_ = used;
       calm_until_ = now + std::chrono::seconds(2);
     }
@@ -61,10 +65,21 @@ std::optional<milliseconds> MemoryGuard::look() {
 }
 
 void MemoryGuard::kill_largest() {
-  if (const pid_t largest = largest_process(read_process_table("/proc"));
-      largest > 0 && ::getpid() == 1) {
+  at_kill_.clear();
+  kill_most_grown();
+}
+
+void MemoryGuard::kill_most_grown() {
+  std::map<pid_t, ProcessEntry> growth = read_process_table("/proc");
+  for (const auto& [pid, earlier] : std::exchange(at_kill_, growth)) {
+    if (const auto found = growth.find(pid); found != growth.end()) {
+      found->second.resident_pages -=
+          std::min(found->second.resident_pages, earlier.resident_pages);
+    }
+  }
+  if (const pid_t victim = largest_process(growth); victim > 0 && ::getpid() == 1) {
     ++kills_;
-    ::kill(largest, SIGKILL);
+    ::kill(victim, SIGKILL);
   }
 }
 

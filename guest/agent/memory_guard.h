@@ -3,8 +3,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 
+#include "base/process_table.h"
 #include "base/spin.h"
 
 namespace cloche::agent {
@@ -26,12 +28,16 @@ class MemoryGuard {
   std::uint64_t kills() const;
 
  private:
+  /// Since `at_kill_`. So a large process that has kept still is not blamed for a victim's memory.
+  void kill_most_grown();
+
   std::uint64_t limit_ = 0;
   std::uint64_t kills_ = 0;
   Clock::time_point next_look_;
   /// A victim's memory takes a while to come back. Until then only further growth counts.
   Clock::time_point calm_until_;
   std::uint64_t used_at_kill_ = 0;
+  std::map<pid_t, ProcessEntry> at_kill_;
 };
 
 }  // namespace cloche::agent

@@ -1,19 +1,16 @@
 """What a server's history costs a cell."""
 
 import contextlib
-import os
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 
 import cloche
 
 from .figures import Figure, relative
-from .host import CLOCHE
+from .server_process import KEY, serving
 from .store import ON_DISK
 from .timing import time_in_turns
 
-KEY = "e2b_" + "0" * 40
 CELLS = {
     "a cell": "1 + 1",
     "a cell that prints 4 KiB and calls a tool": "print('x' * 4096); add(1, 2)",
@@ -25,32 +22,10 @@ BATCH = 100
 def remote_session(*flags: str) -> Iterator[cloche.Session]:
     with (
         tempfile.TemporaryDirectory(dir=ON_DISK) as state,
-        subprocess.Popen(
-            [
-                CLOCHE,
-                "serve",
-                "--listen",
-                "127.0.0.1:0",
-                "--tier",
-                "wasm",
-                "--state-dir",
-                state,
-                *flags,
-            ],
-            env={**os.environ, "CLOCHE_API_KEY": KEY},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-        ) as server,
+        serving(state, *flags) as (url, _),
+        cloche.Session(url=url, api_key=KEY, tools={"add": lambda a, b: a + b}) as session,
     ):
-        try:
-            assert server.stdout
-            line = next(line for line in server.stdout if "E2B_API_URL" in line)
-            url = line.strip().partition("=")[2]
-            with cloche.Session(url=url, api_key=KEY, tools={"add": lambda a, b: a + b}) as session:
-                yield session
-        finally:
-            server.terminate()
+        yield session
 
 
 def batch_of(session: cloche.Session, code: str) -> Callable[[], None]:

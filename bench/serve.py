@@ -8,9 +8,7 @@ import contextlib
 import http.client
 import itertools
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,14 +18,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .figures import MIB, Figure, duration, size
-from .host import CLOCHE, memory_of
+from .host import memory_of
+from .server_process import KEY, serving
 
 CLIENTS, SANDBOXES, SECONDS = 200, 100, 60
 #: Of each kind of bad client.
 NUISANCES = 20
 CELLS_EACH = 10
 PATIENCE = 60
-KEY = "e2b_" + os.urandom(20).hex()
 Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -159,27 +157,15 @@ def percentiles(times: list[float]) -> str:
 
 
 def measure(seconds: float = SECONDS) -> Iterator[Figure]:
-    flags = ["--listen", "127.0.0.1:0", "--tier", "wasm", "--max-sandboxes", str(SANDBOXES)]
     with (
         tempfile.TemporaryDirectory() as state,
-        subprocess.Popen(
-            [CLOCHE, "serve", *flags, "--state-dir", state],
-            env={**os.environ, "CLOCHE_API_KEY": KEY},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-        ) as server,
+        serving(state, "--max-sandboxes", str(SANDBOXES)) as (url, server),
+        ProcessPoolExecutor(1) as prober,
     ):
-        try:
-            assert server.stdout
-            address = next(line for line in server.stdout if "E2B_API_URL" in line)
-            load = Load(int(address.rpartition(":")[2]), time.monotonic() + seconds)
-            with ProcessPoolExecutor(1) as prober:
-                probing = prober.submit(probe_health, load.port, load.end)
-                asyncio.run(load.run(server.pid))
-                health_times = probing.result()
-        finally:
-            server.terminate()
+        load = Load(int(url.rpartition(":")[2]), time.monotonic() + seconds)
+        probing = prober.submit(probe_health, load.port, load.end)
+        asyncio.run(load.run(server.pid))
+        health_times = probing.result()
     for fault in load.faults[:5]:
         print(fault, file=sys.stderr)
     yield Figure(

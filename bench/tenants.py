@@ -19,6 +19,7 @@ import cloche
 
 from .figures import GIB, Figure, duration, size
 from .host import CLOCHE, family, memory_of
+from .server_process import serving
 
 TENANTS, SESSIONS = 100, 10_000
 FLOODERS, CELLS = 16, 3000
@@ -34,17 +35,9 @@ def make_key(state: str, name: str) -> str:
 @contextlib.contextmanager
 def killed_afterwards(state: str) -> Iterator[tuple[str, int]]:
     """Yields a server's URL and its process id."""
-    with subprocess.Popen(
-        [CLOCHE, "serve", "--listen", "127.0.0.1:0", "--tier", "wasm", "--state-dir", state],
-        env={**os.environ, "CLOCHE_API_KEY": ""},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    ) as server:
+    with serving(state) as (url, server):
         try:
-            assert server.stdout
-            line = next(line for line in server.stdout if "E2B_API_URL" in line)
-            yield line.strip().partition("=")[2], server.pid
+            yield url, server.pid
         finally:
             server.kill()
 

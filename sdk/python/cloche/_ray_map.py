@@ -39,6 +39,14 @@ def _checked(program: Program) -> Program:
     raise Error(f"a program is code, or a pair of code and inputs, not {type(program).__name__}")
 
 
+def _cancel_unfinished(references: list[Any]) -> None:
+    # Ray gives out a task's result before it has recorded that the task ended. To cancel the task
+    # in between fails a check in Ray, which aborts this process.
+    _, unfinished = ray.wait(references, num_returns=len(references), timeout=0, fetch_local=False)
+    for reference in unfinished:
+        ray.cancel(reference)
+
+
 def _results(
     programs: Iterator[Program], task: Any, options: Options
 ) -> Generator[Result, None, None]:
@@ -61,8 +69,8 @@ def _results(
             yield from results
     finally:
         # Any call would start Ray again.
-        for reference in running if ray.is_initialized() else ():
-            ray.cancel(reference)
+        if running and ray.is_initialized():
+            _cancel_unfinished(list(running))
 
 
 def map(

@@ -8,6 +8,7 @@ import struct
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 PROGRAMS = 10_000
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
@@ -107,6 +108,17 @@ def use_a_session(session):
     return seen | {"closed": failure_of(lambda: session.run("1"))}
 
 
+def cancellations():
+    """How many tasks are cancelled after one that failed, and after one that gave its result."""
+    with mock.patch.object(ray, "cancel", wraps=ray.cancel) as cancel:
+        failure_of(lambda: list(cloche.ray.map(["1"], language="bash")))
+        after_a_failure = cancel.call_count
+        results = cloche.ray.map(["1", "while True: pass"], timeout=200)
+        next(results)
+        results.close()
+        return [after_a_failure, cancel.call_count]
+
+
 def main(folder):
     cluster, head, doomed = start_cluster()
     wait_for_both_nodes()
@@ -134,6 +146,7 @@ def main(folder):
         failure_of(lambda: list(cloche.ray.map(["1"], language="bash"))),
         failure_of(lambda: cloche.ray.Session(name="stored")),
     ]
+    seen["cancellations"] = cancellations()
     Path(folder, "seen.json").write_text(json.dumps(seen))
     ray.shutdown()
     cluster.shutdown()

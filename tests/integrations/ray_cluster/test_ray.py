@@ -79,6 +79,10 @@ def test_what_a_guest_does_is_a_result_and_misuse_is_an_error(seen):
         assert failure.startswith("Error: ") and cause in failure
 
 
+def test_only_a_task_that_still_runs_is_cancelled(seen):
+    assert seen["cancellations"] == [0, 1]
+
+
 def test_without_ray_the_error_names_the_extra():
     code = "import sys; sys.modules['ray'] = None; import cloche.ray"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -150,7 +150,6 @@ Expected<int> run(const ServeFlags& flags) {
       CLOCHE_TAKE(tool_timeout_of(flags.tool_timeout, setup.offer.options));
   auto servers = CLOCHE_TAKE(upstreams_of(flags.config, setup.offer));
 
-  LongStep::silence_all();
   allow_more_descriptors();
   return_large_blocks();
   http::Listener listener =
@@ -158,6 +157,9 @@ Expected<int> run(const ServeFlags& flags) {
   const std::string& url = listener.url();
   setup.e2b.domain = flags.domain.value_or("localhost" + url.substr(url.rfind(':')));
   setup.on_ready = [&] { announce(url, key.empty() ? setup.access.key : "\"$CLOCHE_API_KEY\""); };
+  // Until here a signal ends the process at once, and a terminal shows what takes long.
+  CLOCHE_TRY(server::check_setup(setup));
+  LongStep::silence_all();
   const int stop = CLOCHE_TAKE(stop_on_signal());
   const service::traces::Export traces;
   mcp::Catalog catalog(std::move(servers), flags.approve, tool_timeout);

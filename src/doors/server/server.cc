@@ -186,15 +186,18 @@ Expected<void> try_default(const Setup& setup) {
 
 }  // namespace
 
+Expected<void> check_setup(const Setup& setup) {
+  CLOCHE_TRY(setup.offer.check_hidden("serve"));
+  CLOCHE_TRY(mcp_sessions(setup, setup.offer).check_hidden());
+  return try_default(setup);
+}
+
 Expected<void> run_server(const Setup& setup, mcp::Catalog& catalog, http::Listener& listener,
                           int stop) {
   const Options& options = setup.offer.options;
-  CLOCHE_TRY(setup.offer.check_hidden("serve"));
-  CLOCHE_TRY(mcp_sessions(setup, setup.offer).check_hidden());
   std::uint64_t lost = 0;
   {
     const std::unique_ptr<Tenants> tenants = CLOCHE_TAKE(Tenants::open(setup, catalog));
-    CLOCHE_TRY(try_default(setup));
     const std::jthread keeper = CLOCHE_TAKE(service::keep_histories(setup.offer));
     Server server(setup, *tenants);
     log("listening",

@@ -3,7 +3,10 @@
 import contextlib
 import gzip
 import json
+import os
+import signal
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -18,6 +21,7 @@ from doors.server.calls import (
     printed,
     upload,
 )
+from support.cli import CLOCHE
 from support.leaks import eventually
 from support.serve import KEY, PATIENCE, serving
 
@@ -225,3 +229,18 @@ def test_an_mcp_session_that_could_never_fit_ends_no_other():
         session = run_code(server, code="x = 7")["structuredContent"]["session"]
         assert "--max-memory" in run_code(server, code="1", tier="jail")["content"][0]["text"]
         assert "value: 7" in run_code(server, code="x", session=session)["content"][0]["text"]
+
+
+def test_a_signal_ends_a_server_that_still_waits_for_the_package_index(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as index:
+        index.settimeout(PATIENCE)
+        env = os.environ | {
+            "CLOCHE_CACHE_DIR": str(tmp_path / "cache"),
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_INDEX_URL": f"http://127.0.0.1:{index.getsockname()[1]}/",
+            "PIP_DEFAULT_TIMEOUT": "600",
+        }
+        command = [CLOCHE, "serve", "--listen=127.0.0.1:0", "--state-dir", tmp_path / "state"]
+        with subprocess.Popen(command, env=env) as server, index.accept()[0]:
+            server.terminate()
+            assert server.wait(PATIENCE) == -signal.SIGTERM

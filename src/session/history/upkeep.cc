@@ -4,6 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <deque>
+#include <filesystem>
 #include <map>
 #include <mutex>
 
@@ -19,6 +22,7 @@ namespace {
 
 /// What a file takes of a disk, however little it holds.
 constexpr std::uint64_t kLeastFileSize = 4096;
+constexpr std::size_t kNameSize = 64;
 constexpr Millis kHourInMillis = 60 * 60 * 1000;
 /// Its time of change is that of the folder's last sweep, by any process.
 constexpr std::string_view kStamp = "/swept";
@@ -41,16 +45,27 @@ Millis last_sweep_of(const std::string& folder) {
   return ::stat(cat(folder, kStamp).c_str(), &status) == 0 ? time_of_change(status) : 0;
 }
 
-bool is_history(std::string_view path) { return is_hex(path.substr(path.rfind('/') + 1), 64); }
+bool is_history(std::string_view path) {
+  return is_hex(path.substr(path.rfind('/') + 1), kNameSize);
+}
+
+/// Unlike `paths_in`, it holds one at a time.
+void for_each_path(const std::string& folder, const std::function<void(const std::string&)>& use) {
+  std::error_code code;
+  for (std::filesystem::directory_iterator entry(folder, code), end; !code && entry != end;
+       entry.increment(code)) {
+    use(entry->path());
+  }
+}
 
 /// Names whose history has gone, copies that a killed process has left, and damaged files.
 void remove_leftovers(const std::string& folder, Millis longest_retention) {
   const Millis now = now_in_millis();
-  for (const std::string& path : paths_in(folder)) {
+  for_each_path(folder, [&](const std::string& path) {
     struct stat status{};
     if (::lstat(path.c_str(), &status) != 0 || path.ends_with(kStamp) ||
         time_of_change(status) + kHourInMillis > now) {
-      continue;
+      return;
     }
     if (S_ISLNK(status.st_mode)
             ? !exists(path)
@@ -58,35 +73,61 @@ void remove_leftovers(const std::string& folder, Millis longest_retention) {
                   (time_of_change(status) + longest_retention < now && !File(path).read(0))) {
       ::unlink(path.c_str());
     }
-  }
+  });
 }
+
+/// A folder may hold a hundred thousand, so a list of them all keeps only this of each.
+struct Listed {
+  std::array<char, kNameSize> name{};
+  Millis updated = 0;
+  std::uint64_t size = 0;
+
+  std::string path_in(const std::string& folder) const {
+    return cat(folder, '/', std::string_view(name.data(), name.size()));
+  }
+};
+
+std::deque<Listed> latest_first(const std::string& folder) {
+  std::deque<Listed> all;
+  for_each_path(folder, [&](const std::string& path) {
+    if (struct stat status{};
+        is_history(path) && ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+      all.push_back({{}, time_of_change(status), static_cast<std::uint64_t>(status.st_size)});
+      path.copy(all.back().name.data(), kNameSize, path.size() - kNameSize);
+    }
+  });
+  std::ranges::sort(all, std::greater(), &Listed::updated);
+  return all;
+}
+
+/// Nothing if the file is damaged or has gone.
+std::optional<Summary> summary_of(const std::string& folder, const Listed& listed) {
+  std::string path = listed.path_in(folder);
+  const Expected<File::Contents> contents = File(path).read(0);
+  Expected<Value> subject = contents ? parse_json(contents->head.subject) : contents.error();
+  if (!subject) {
+    return std::nullopt;
+  }
+  return Summary{std::move(path), *std::move(subject), contents->head, listed.updated, listed.size};
+}
+
+/// What a sweep needs to know of a history's head.
+struct Weighed {
+  Listed file;
+  bool is_served = false;
+  Millis oldest = 0;
+  Millis cutoff = 0;
+};
 
 }  // namespace
 
 std::vector<Summary> list(const std::string& folder, std::size_t most,
                           const std::function<bool(const Summary&)>& is_wanted) {
-  std::vector<Summary> all;
-  for (std::string& path : paths_in(folder)) {
-    if (struct stat status{};
-        is_history(path) && ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
-      all.push_back({std::move(path),
-                     {},
-                     {},
-                     time_of_change(status),
-                     static_cast<std::uint64_t>(status.st_size)});
-    }
-  }
-  std::ranges::sort(all, std::greater(), &Summary::updated);
+  const std::deque<Listed> all = latest_first(folder);
   std::vector<Summary> latest;
   for (auto each = all.begin(); each != all.end() && latest.size() < most; ++each) {
-    const Expected<File::Contents> contents = File(each->path).read(0);
-    if (Expected<Value> subject =
-            contents ? parse_json(contents->head.subject) : contents.error()) {
-      each->subject = *std::move(subject);
-      each->head = contents->head;
-      if (!is_wanted || is_wanted(*each)) {
-        latest.push_back(std::move(*each));
-      }
+    if (auto summary = summary_of(folder, *each); summary && (!is_wanted || is_wanted(*summary))) {
+      latest.push_back(*std::move(summary));
     }
   }
   return latest;
@@ -99,22 +140,26 @@ void sweep(const std::string& folder, std::optional<Duration> retention) {
   static_cast<void>(open_file(cat(folder, kStamp), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
   const Millis now = now_in_millis();
   const Millis cutoff = retention ? now - std::min(now, in_millis(*retention)) : 0;
-  const std::vector<Summary> all = list(folder);
-  const auto is_served = [](const Summary& each) { return !each.subject["id"].is_null(); };
+  std::deque<Weighed> all;
   std::uint64_t largest = 0;
-  for (const Summary& each : all) {
-    largest = std::max(largest, is_served(each) ? each.head.bounds.size : 0);
+  for (std::deque<Listed> files = latest_first(folder); !files.empty(); files.pop_front()) {
+    if (const std::optional<Summary> each = summary_of(folder, files.front())) {
+      const bool is_served = !each->subject["id"].is_null();
+      all.push_back({files.front(), is_served, each->head.oldest, each->head.cutoff()});
+      largest = std::max(largest, is_served ? each->head.bounds.size : 0);
+    }
   }
   // One size is left for what is written until the next sweep.
   std::uint64_t left = (kSizesPerTenant - 1) * largest;
-  for (const Summary& each : all) {
-    const std::uint64_t size = is_served(each) ? std::max(each.size, kLeastFileSize) : 0;
-    const Millis own_cutoff = std::max(each.head.cutoff(), is_served(each) ? cutoff : 0);
+  for (const Weighed& each : all) {
+    const std::uint64_t size = each.is_served ? std::max(each.file.size, kLeastFileSize) : 0;
+    const Millis own_cutoff = std::max(each.cutoff, each.is_served ? cutoff : 0);
+    const std::string path = each.file.path_in(folder);
     // The file's time comes from a coarser clock than its records'.
-    if (size > left || each.updated + 1000 < own_cutoff) {
-      ::unlink(each.path.c_str());
-    } else if (each.head.oldest < own_cutoff) {
-      static_cast<void>(File(each.path).expire(own_cutoff));  // The next sweep tries again.
+    if (size > left || each.file.updated + 1000 < own_cutoff) {
+      ::unlink(path.c_str());
+    } else if (each.oldest < own_cutoff) {
+      static_cast<void>(File(path).expire(own_cutoff));  // The next sweep tries again.
     }
     left -= std::min(left, size);
   }

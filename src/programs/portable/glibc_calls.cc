@@ -9,8 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <span>
@@ -91,6 +93,26 @@ int fstat64(int file, struct stat64* status) noexcept { return status_of(file, s
 
 int fstatat(int folder, const char* path, struct stat* status, int flags) noexcept {
   return status_at(folder, path, status, flags);
+}
+
+/// Before 2.32, glibc refuses AT_SYMLINK_NOFOLLOW even for a file that is no link.
+int fchmodat(int folder, const char* path, mode_t mode, int flags) noexcept {
+  if (flags == 0) {
+    return static_cast<int>(::syscall(SYS_fchmodat, folder, path, mode));
+  }
+  const int file = ::openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+  if (file < 0) {
+    return -1;
+  }
+  int failure = ENOTSUP;
+  if (struct stat status{}; status_of(file, &status) == 0 && !S_ISLNK(status.st_mode)) {
+    std::array<char, 32> name{};
+    std::snprintf(name.data(), name.size(), "/proc/self/fd/%d", file);
+    failure = ::chmod(name.data(), mode) == 0 ? 0 : errno;
+  }
+  ::close(file);
+  errno = failure;
+  return failure == 0 ? 0 : -1;
 }
 
 int mknod(const char* path, mode_t mode, dev_t device) noexcept {

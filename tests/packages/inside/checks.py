@@ -106,12 +106,14 @@ def compiler():
 def mounts():
     (folder := Path("shown").absolute()).mkdir()
     (folder / "in.txt").write_text("hello")
+    (folder / "in.txt").chmod(0o750)
     for tier in "wasm", "jail":
-        code = f"import shutil; shutil.copyfile('/data/in.txt', '/data/{tier}.txt')"
+        code = f"import shutil; shutil.copy2('/data/in.txt', '/data/{tier}.txt')"
         code += "; open('/data/no')"
         result = cloche.run(code, tier=tier, mounts=[f"{folder}:/data:rw"], timeout=PATIENCE)
         assert "No such file or directory" in str(result.error), result
         assert (folder / f"{tier}.txt").read_text() == "hello"
+        assert (folder / f"{tier}.txt").stat().st_mode & 0o777 == 0o750
 
 
 def jail():

@@ -25,6 +25,9 @@ Expected<void> compile(bool metered, const std::string& bytes, int output) {
   wasm_config_t* config = new_engine_config(metered);
   // tools/pgo marks the rare paths with these.
   wasmtime_config_wasm_branch_hinting_set(config, true);
+  // third_party/wasmtime/patches change how registers are chosen. With this, Cranelift proves of
+  // each function that every instruction gets the values that it should, or else compiles nothing.
+  wasmtime_config_cranelift_flag_enable(config, "regalloc_checker");
 #ifdef __x86_64__
   // Code for x86-64-v2, not for this processor, so that one wheel serves every machine.
   if (wasmtime_error_t* error = wasmtime_config_target_set(config, "x86_64-unknown-linux-gnu")) {

@@ -205,9 +205,11 @@ RECURSIONS = {
 }
 
 
+# The code that counts fuel has native frames of other sizes.
+@pytest.mark.parametrize("flags", [[], ["--fuel", str(10**12)]], ids=["plain", "metered"])
 @pytest.mark.parametrize("place", ["main", "thread"])
 @pytest.mark.parametrize("kind", RECURSIONS)
-def test_deep_recursion_is_an_exception(kind, place):
+def test_deep_recursion_is_an_exception(kind, place, flags):
     code = f"""
 import sys, threading
 sys.setrecursionlimit(10**8)
@@ -217,7 +219,7 @@ def dive():
     except ValueError as error: print("caught" if "deeply nested" in str(error) else error)
 {"dive()" if place == "main" else "threading.Thread(target=dive).start()"}
 """
-    assert stdout_of(code) == "caught\n"
+    assert stdout_of(code, *flags) == "caught\n"
 
 
 def test_a_huge_traceback_shows_its_ends():

@@ -125,13 +125,17 @@ Expected<std::string> cache_folder(const std::string& state_dir, std::string_vie
   return state_folder(state_dir, part);
 }
 
-std::vector<std::string> paths_in(const std::string& folder) {
-  std::vector<std::string> paths;
+void for_each_path(const std::string& folder, const std::function<void(const std::string&)>& use) {
   std::error_code code;
   for (fs::directory_iterator entry(folder, code); !code && entry != fs::directory_iterator();
        entry.increment(code)) {
-    paths.push_back(entry->path());
+    use(entry->path());
   }
+}
+
+std::vector<std::string> paths_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  for_each_path(folder, [&](const std::string& path) { paths.push_back(path); });
   return paths;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ Expected<std::string> cache_folder(const std::string& state_dir, std::string_vie
 
 /// The paths of what is in `folder`, in no order, as far as it can be read.
 std::vector<std::string> paths_in(const std::string& folder);
+/// The same paths, of which it holds one at a time.
+void for_each_path(const std::string& folder, const std::function<void(const std::string&)>& use);
 
 bool exists(const std::string& path);
 /// From the current folder, if it is relative. No link is followed.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <filesystem>
 #include <map>
 #include <mutex>
 
@@ -47,15 +46,6 @@ Millis last_sweep_of(const std::string& folder) {
 
 bool is_history(std::string_view path) {
   return is_hex(path.substr(path.rfind('/') + 1), kNameSize);
-}
-
-/// Unlike `paths_in`, it holds one at a time.
-void for_each_path(const std::string& folder, const std::function<void(const std::string&)>& use) {
-  std::error_code code;
-  for (std::filesystem::directory_iterator entry(folder, code), end; !code && entry != end;
-       entry.increment(code)) {
-    use(entry->path());
-  }
 }
 
 /// Names whose history has gone, copies that a killed process has left, and damaged files.

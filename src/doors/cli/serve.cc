@@ -158,7 +158,7 @@ Expected<int> run(const ServeFlags& flags) {
   setup.e2b.domain = flags.domain.value_or("localhost" + url.substr(url.rfind(':')));
   setup.on_ready = [&] { announce(url, key.empty() ? setup.access.key : "\"$CLOCHE_API_KEY\""); };
   // Until here a signal ends the process at once, and a terminal shows what takes long.
-  CLOCHE_TRY(server::check_setup(setup));
+  CLOCHE_TRY(server::try_default(setup));
   LongStep::silence_all();
   const int stop = CLOCHE_TAKE(stop_on_signal());
   const service::traces::Export traces;

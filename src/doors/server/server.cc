@@ -176,24 +176,24 @@ class Server {
   std::unique_ptr<Cluster> cluster_;
 };
 
-/// Finds what would make every request for the default template fail.
+Expected<void> check_safety(const Setup& setup) {
+  CLOCHE_TRY(setup.offer.check_hidden("serve"));
+  return mcp_sessions(setup, setup.offer).check_hidden();
+}
+
+}  // namespace
+
 Expected<void> try_default(const Setup& setup) {
+  CLOCHE_TRY(check_safety(setup));
   const Options options = CLOCHE_TAKE(setup.offer.choose({}, setup.offer.options.tier));
   CLOCHE_TRY(service::Capacity(setup.caps).reserve(options));
   CLOCHE_TAKE(Computer::start(options))->close();
   return {};
 }
 
-}  // namespace
-
-Expected<void> check_setup(const Setup& setup) {
-  CLOCHE_TRY(setup.offer.check_hidden("serve"));
-  CLOCHE_TRY(mcp_sessions(setup, setup.offer).check_hidden());
-  return try_default(setup);
-}
-
 Expected<void> run_server(const Setup& setup, mcp::Catalog& catalog, http::Listener& listener,
                           int stop) {
+  CLOCHE_TRY(check_safety(setup));
   const Options& options = setup.offer.options;
   std::uint64_t lost = 0;
   {

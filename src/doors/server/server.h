@@ -30,11 +30,10 @@ struct Setup {
 
 /// Refuses a setup that is unsafe, or whose default sandbox cannot start. It may have to install
 /// that sandbox's packages, which can take minutes. Nothing is lost if the process ends meanwhile.
-Expected<void> check_setup(const Setup& setup);
+Expected<void> try_default(const Setup& setup);
 
-/// Takes a setup that has passed `check_setup`.
 /// Serves until `stop` is readable or hung up, and returns when every sandbox has gone. It is an
-/// error if one that was to pause could not be saved whole.
+/// error if the setup is unsafe, or if a sandbox that was to pause could not be saved whole.
 Expected<void> run_server(const Setup& setup, mcp::Catalog& catalog, http::Listener& listener,
                           int stop);
 

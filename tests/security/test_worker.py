@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import mmap
 import os
 import re
 import resource
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 from support.cli import CLOCHE, ROOT
 from support.leaks import children, eventually, live_children
+from support.runtimes import RUNTIME
 
 NOBODY = 65534
 
@@ -118,3 +120,20 @@ def test_the_security_page_lists_every_import_and_system_call(source, pattern):
     page = (ROOT / "docs/reference/security.md").read_text()
     assert names
     assert {name for name in names if f"`{name}`" not in page} == set()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "regalloc_checker",
+        "enable_heap_access_spectre_mitigation",
+        "enable_table_access_spectre_mitigation",
+    ],
+)
+def test_each_guest_was_compiled_with_the_compilers_checks(setting):
+    guests = list(RUNTIME.glob("*.cwasm"))
+    assert guests
+    for path in guests:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as code:
+            # Wasmtime records each setting's name, then its kind (2 is a flag), then its value.
+            assert code.find(setting.encode() + b"\x02\x01") > 0, path.name

@@ -43,7 +43,7 @@ cloche_add_guest(
   STACK ${stack_bytes}
   FILES ${files}
   TRAINING training.js
-  LINK -Wl,--wrap=fmod
+  LINK -Wl,--wrap=fmod,--wrap=js_atod
        ${quickjs}/lib/libquickjs.a ${mbedtls}/lib/libmbedcrypto.a ${brotli}/lib/libbrotli.a
        ${wasm_libs}/lib/libz.a
   DEPENDS ${files}.stamp)

@@ -32,7 +32,10 @@ set(wrapped
   _PyAST_Compile _PyThreadState_Bind _pysqlite_seterror __strftime_fmt_1
   PyErr_SetFromErrno PyErr_SetFromErrnoWithFilenameObject PyErr_SetFromErrnoWithFilenameObjects
   PyErr_WarnExplicitObject _PyErr_WarnExplicitObjectWithContext _PyUnicode_InternMortal
-  cloche_wait cloche_yield)
+  cloche_wait cloche_yield _PyLong_Add _PyLong_Subtract _PyLong_Multiply)
+foreach(operator IN ITEMS Remainder FloorDivide And Or Xor Rshift Lshift)
+  list(APPEND wrapped PyNumber_${operator} PyNumber_InPlace${operator})
+endforeach()
 list(TRANSFORM wrapped PREPEND -Wl,--wrap=)
 
 # The data guest shares this one's training, by the names of their functions.

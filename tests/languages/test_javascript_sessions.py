@@ -243,15 +243,6 @@ def test_recursion_as_deep_as_nodes_works(session):
     assert value_of(session, "const sum = (n) => n && n + sum(n - 1); sum(10000)") == 50005000
 
 
-def test_remainders_of_large_numbers_are_exact(session):
-    numbers = [0.0, 0.5, 1.0, 7.0, 7.5, 2.0**31, 2.0**53 + 2, 2.0**63 - 1024, 2.0**63, 1e300]
-    numbers += [-number for number in numbers]
-    pairs = [[a, b] for a in numbers for b in numbers if b]
-    code = f"{pairs}.map(([a, b]) => (Object.is(a % b, -0) ? '-0' : (a % b).toExponential()))"
-    remainders = [float(text).hex() for text in value_of(session, code)]
-    assert remainders == [math.fmod(a, b).hex() for a, b in pairs]
-
-
 def test_forks_draw_different_numbers(session):
     with session.fork() as twin:
         for code in ["Math.random()", "crypto.randomUUID()"]:

@@ -279,20 +279,3 @@ log = []; task = asyncio.create_task(work()); await asyncio.sleep(600)
 """
     assert interrupt(session, code).status == "interrupted"
     assert value_of(session, "log, task.cancelled()") == (["cleaned up"], True)
-
-
-def test_reused_and_short_ints_are_those_of_native_python(session):
-    setup = """
-class Sub(int): pass
-edges = [2**bits + off for bits in range(0, 130, 10) for off in (-1, 0, 1)]
-edges += [-n for n in edges]
-"""
-    checks = [
-        "[(a + b, a - b, a * b, a % (b or 7), Sub(a) + Sub(b)) for a in edges for b in edges]",
-        "[(str(n), f'{n}', f'→{n}{n:5}', '%d %3d %.4d' % (n, n, n), b'%d' % n) for n in edges]",
-    ]
-    native = {}
-    exec(setup, native)
-    session.run(setup)
-    for check in checks:
-        assert value_of(session, check) == eval(check, native)

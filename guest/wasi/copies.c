@@ -1,5 +1,5 @@
 // Copies and fills. Wasmtime runs `memory.copy` and `memory.fill` as calls into the host, which is
-// the fastest way for long runs, but most of CPython's are a few bytes long.
+// the fastest way for long runs, but most of an interpreter's are a few bytes long.
 #include <stddef.h>
 #include <stdint.h>
 

@@ -38,6 +38,8 @@ WORKLOADS = [Measure(name, duration) for name in WORK["python"].compute]
 CORES = len(os.sched_getaffinity(0))
 ROUNDS, LEAST_ROUNDS = 9, 3
 BATCH_SECONDS = 0.03
+#: Long enough that all of a team's drivers are busy for nearly all of it.
+TEAM_BATCH_SECONDS = 0.1
 WARM_UP_SECONDS = 0.1
 #: A call this long needs no more warming up than one call gives.
 SLOW_SECONDS = 0.2
@@ -158,21 +160,21 @@ def memory_per_session(runner: Runner, fresh: Outcome) -> float:
     return (after_more(count) - before) / count
 
 
-def throughput(runner: Runner, each: Outcome) -> float:
+def throughput(runners: list[Runner]) -> Outcomes:
     """Scripts a second, from one driver for each core."""
-    if not isinstance(each, float):
-        raise FailedError(each or "the script did not run")
-    count = math.ceil(SECONDS_EACH / each)
-
-    def get_ready(member: Runner) -> None:
-        member.ask("version")
-        if each < SLOW_SECONDS:
-            run_script(member, math.ceil(count / 4))
-
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(CORES) as threads:
-        team = [stack.enter_context(Runner(runner.contender, runner.command)) for _ in range(CORES)]
-        list(threads.map(get_ready, team))
-        return CORES / max(threads.map(run_script, team, [count] * CORES))
+        teams = {
+            runner.contender.name: [
+                stack.enter_context(Runner(runner.contender, runner.command)) for _ in range(CORES)
+            ]
+            for runner in runners
+        }
+
+        def batch(runner: Runner, count: int) -> float:
+            return max(threads.map(run_script, teams[runner.contender.name], [count] * CORES))
+
+        times = in_turns(runners, batch, TEAM_BATCH_SECONDS)
+    return {name: CORES / each if isinstance(each, float) else each for name, each in times.items()}
 
 
 def habits_passed(runner: Runner) -> float:
@@ -196,15 +198,8 @@ def mean_of(parts: list[Outcome]) -> Outcome:
 def measure_all(runners: list[Runner]) -> Iterator[tuple[Measure, Outcomes]]:
     named = {runner.contender.name: runner for runner in runners}
 
-    def alone(action: Callable[[Runner, Outcome], float], known: Outcomes) -> Outcomes:
-        outcomes = {}
-        for name, runner in named.items():
-            outcomes[name] = attempt(partial(action, runner, known[name]))
-            runner.end()
-        return outcomes
-
     yield FRESH, (fresh := in_turns(runners, running("fresh", lambda _: ("1+1", 2))))
-    yield SCRIPT, (script := in_turns(runners, run_script))
+    yield SCRIPT, in_turns(runners, run_script)
     yield CELL, in_turns(runners, running("cell", lambda _: ("1+1", 2)))
     yield COPY, in_turns(runners, copying)
     rivals = [runner for runner in runners if runner.contender.name in RIVALS]
@@ -224,8 +219,12 @@ def measure_all(runners: list[Runner]) -> Iterator[tuple[Measure, Outcomes]]:
     yield STOP, in_turns(runners, stopping, seconds=0)
     for runner in runners:
         runner.end()
-    yield MEMORY, alone(memory_per_session, fresh)
-    yield THROUGHPUT, alone(throughput, script)
+    memory = {}
+    for name, runner in named.items():
+        memory[name] = attempt(partial(memory_per_session, runner, fresh[name]))
+        runner.end()
+    yield MEMORY, memory
+    yield THROUGHPUT, throughput(runners)
     # Nothing is timed here, so the contenders may share the cores.
     with ThreadPoolExecutor(CORES) as threads:
         yield HABITS, dict(zip(named, threads.map(habits_passed, runners), strict=True))

@@ -125,6 +125,7 @@ class BashKernel final : public Kernel {
   bool outlives_process(int wait_status) override {
     if (std::exchange(script_, -1) < 0) {
       read_reports();
+      answer_save();
       shell_ = -1;
       commands_.reset();
       reports_.reset();
@@ -145,8 +146,10 @@ class BashKernel final : public Kernel {
     Value value = Value::Map{{"matches", Value::List{}}, {"start", 0}, {"end", 0}};
     if (operation == "save_variables" && shell_ > 0) {
       saving_ = frame.id;
-      // In a subshell, which keeps the shell's own options as they are.
-      unwritten_ += cat("(set +eux; __cloche_save) >&", kReports, " 2>/dev/null\n");
+      // In a subshell, which keeps the shell's own options as they are. The answer waits for its
+      // end, or the host might list it next among the processes that a fork lacks.
+      unwritten_ += cat("(set +eux; __cloche_save) >&", kReports,
+                        R"( 2>/dev/null; builtin printf 'saved\0' >&)", kReports, '\n');
       return;
     }
     if (operation == "save_variables") {
@@ -217,6 +220,13 @@ class BashKernel final : public Kernel {
     return {};
   }
 
+  void answer_save() {
+    if (!saved_.empty()) {
+      const Value saved = Value::Map{{"shell", Value::Bytes{std::exchange(saved_, {})}}};
+      said_.push_back({CLOCHE_FRAME_RESULT, std::exchange(saving_, 0), encode_answer(saved)});
+    }
+  }
+
   void read_reports() {
     std::array<char, 4096> buffer;
     ssize_t count = -1;
@@ -230,8 +240,9 @@ class BashKernel final : public Kernel {
       const std::string report = unread_.substr(0, end);
       unread_.erase(0, end + 1);
       if (report.starts_with("state ") && saving_ != 0) {
-        const Value saved = Value::Map{{"shell", Value::Bytes{report.substr(report.find(' '))}}};
-        said_.push_back({CLOCHE_FRAME_RESULT, std::exchange(saving_, 0), encode_answer(saved)});
+        saved_ = report.substr(report.find(' '));
+      } else if (report == "saved") {
+        answer_save();
       } else if (report.starts_with("state ")) {
         state_ = report.substr(report.find(' '));
       } else if (report == "started") {
@@ -264,6 +275,8 @@ class BashKernel final : public Kernel {
   std::uint32_t run_ = 0;
   /// The request for its state that is open, or 0.
   std::uint32_t saving_ = 0;
+  /// The state that is to answer it.
+  std::string saved_;
   std::vector<Frame> said_;
 };
 

@@ -116,6 +116,15 @@ def test_saving_and_loading_can_call_no_tool():
             assert (names_in(twin.not_restored), calls) == (["a", "b"], [])
 
 
+def test_the_subshell_that_saves_is_not_among_what_a_fork_lacks():
+    with Guest("bash", "jail").session() as session:
+        # A shell that has held much is slow to end.
+        assert session.run("kept=1; many=({1..200000}); unset many").status == "ok"
+        for _ in range(150):
+            with session.fork() as twin:
+                assert twin.not_restored == []
+
+
 def test_javascript():
     with Guest("javascript", "jail").session() as session:
         value_of(

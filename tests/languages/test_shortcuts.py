@@ -6,6 +6,7 @@ import random
 
 import cloche
 import pytest
+from support.guests import value_of
 
 INTS = """
 class Sub(int):
@@ -35,22 +36,25 @@ found = [outcome(function, a, b) for function in (plain, in_place) for a, b in p
 """
 
 
-def value_of(code, language="python", **inputs):
-    result = cloche.run(code, language=language, inputs=inputs)
-    assert result.status == "ok", result.error
-    return result.value
+def evaluate(code, language="python", **inputs):
+    return value_of(cloche.run(code, language=language, inputs=inputs))
 
 
 def same_as_native(code):
     native = {}
     exec(code, native)
-    return value_of(f"{code}\nfound") == native["found"]
+    return evaluate(f"{code}\nfound") == native["found"]
 
 
 @pytest.mark.parametrize("operator", ["+", "-", "*", "%", "//", "&", "|", "^", ">>", "<<"])
 def test_ints_give_what_native_pythons_do(operator):
     right = {">>": "counts", "<<": "counts[:-1]"}.get(operator, "edges")
     assert same_as_native(INTS + OUTCOMES.replace("OP", operator).replace("RIGHT", right))
+
+
+def test_reused_ints_come_back_as_native_pythons():
+    results = "a + b, a - b, a * b, a % (b or 7), Sub(a) + Sub(b)"
+    assert same_as_native(f"{INTS}found = [({results}) for a in edges for b in edges]")
 
 
 def test_ints_print_as_native_pythons_do():
@@ -60,7 +64,7 @@ def test_ints_print_as_native_pythons_do():
 
 def exact_values(expression, **inputs):
     code = f"{expression}.map((n) => (Object.is(n, -0) ? '-0' : n.toExponential()))"
-    return [float(text).hex() for text in value_of(code, "js", **inputs)]
+    return [float(text).hex() for text in evaluate(code, "js", **inputs)]
 
 
 def test_remainders_of_large_numbers_are_exact():
@@ -87,7 +91,7 @@ def test_odd_numbers_are_read_as_the_standard_says():
     code = """[Number("5."), Number(".5"), Number("+5"), Number("007"), Number("0x1e"), 1_0.2_5,
       parseFloat("1.2.3"), parseFloat("4e"), parseInt("7.9"), parseInt("11", 2), Number("."),
       Number("-"), Number("1_0"), Number("-Infinity"), JSON.parse("[1.5,2]")].join(" ")"""
-    assert value_of(code, "js") == "5 0.5 5 7 30 10.25 1.2 4 7 3 NaN NaN NaN -Infinity 1.5,2"
+    assert evaluate(code, "js") == "5 0.5 5 7 30 10.25 1.2 4 7 3 NaN NaN NaN -Infinity 1.5,2"
 
 
 def test_json_holds_any_text_and_integer():
@@ -96,13 +100,13 @@ def test_json_holds_any_text_and_integer():
     value = {text: [text, 0, -1, 2**31 - 1, -(2**31), 2**31] for text in texts}
     written = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
     code = "[written, escaped].map((text) => JSON.stringify(JSON.parse(text)))"
-    assert value_of(code, "js", written=written, escaped=json.dumps(value)) == [written] * 2
+    assert evaluate(code, "js", written=written, escaped=json.dumps(value)) == [written] * 2
 
 
 @pytest.mark.parametrize("text", ['"', '"open', '"open\\', '"a\tb"', '"a\x00"', "'a'"])
 def test_json_with_a_bad_string_is_refused(text):
     code = "try { JSON.parse(text) } catch (error) { error.name }"
-    assert value_of(code, "js", text=text) == "SyntaxError"
+    assert evaluate(code, "js", text=text) == "SyntaxError"
 
 
 def test_objects_that_were_built_alike_change_apart():
@@ -133,7 +137,7 @@ def test_objects_that_were_built_alike_change_apart():
     }
     [...found]
     """
-    assert value_of(code, "js") == [1]
+    assert evaluate(code, "js") == [1]
 
 
 def test_a_kept_shape_does_not_keep_its_prototypes_memory():
@@ -158,7 +162,7 @@ def test_sorts_are_stable_at_any_length():
       [...keys.keys()].sort((a, b) => keys[a] - keys[b]),
       keys.toSorted(),
     ])"""
-    assert value_of(code, "js", lists=lists) == [
+    assert evaluate(code, "js", lists=lists) == [
         [sorted(range(len(keys)), key=keys.__getitem__), sorted(keys, key=str)] for keys in lists
     ]
 
@@ -177,9 +181,9 @@ def test_a_sort_loses_nothing_to_a_comparison_that_throws_or_wavers():
     }
     [...counts]
     """
-    assert value_of(code, "js") == [100, "threw"]
+    assert evaluate(code, "js") == [100, "threw"]
 
 
 def test_what_is_in_order_takes_few_comparisons():
     code = "let calls = 0; [...Array(4096).keys()].sort((a, b) => (calls++, a - b)); calls"
-    assert value_of(code, "js") < 2 * 4096
+    assert evaluate(code, "js") < 2 * 4096

@@ -1,6 +1,8 @@
 // Arithmetic on ints of up to two digits, which is 60 bits, in one machine word. CPython does that
 // only for one digit, so a product on its way to a remainder takes the loops for long numbers.
 #include "guest.h"
+// This needs Python.h first.
+#include <internal/pycore_long.h>
 
 /// False unless `object` is exactly an int, and that short.
 static inline bool read_word(PyObject* object, int64_t* word) {
@@ -14,11 +16,6 @@ static inline bool read_word(PyObject* object, int64_t* word) {
   }
   *word = size * (1 - (int64_t)(value->lv_tag & _PyLong_SIGN_MASK));
   return true;
-}
-
-static inline bool are_compact(PyObject* left, PyObject* right) {
-  return (((PyLongObject*)left)->long_value.lv_tag | ((PyLongObject*)right)->long_value.lv_tag) <
-         2 << _PyLong_NON_SIZE_BITS;
 }
 
 /// Those of its magnitude, and 1 for zero.
@@ -36,8 +33,9 @@ static inline int bits_of(int64_t word) { return 64 - __builtin_clzll(llabs(word
   }
 
 // The eval loop calls these three with ints alone, and they are quick for those of one digit.
-#define OF_INTS(name, holds, result) \
-  IN_A_WORD(_PyLong_##name, !are_compact(left, right), holds, result)
+#define OF_INTS(name, holds, result)                                                            \
+  IN_A_WORD(_PyLong_##name, !_PyLong_BothAreCompact((PyLongObject*)left, (PyLongObject*)right), \
+            holds, result)
 OF_INTS(Add, true, a + b)
 OF_INTS(Subtract, true, a - b)
 OF_INTS(Multiply, bits_of(a) + bits_of(b) < 64, (a * b))

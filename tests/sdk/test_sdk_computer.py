@@ -122,7 +122,8 @@ def test_a_terminal(session):
         shell.write("stty size; echo $((6 * 7))\n")
         until_output(shell, "42")
         assert "30 100" in shell.output()
-        shell.write("echo $((7 * 7)); exec sleep 600\n")
+        # An interactive bash catches SIGHUP, and loses one that comes just before its `exec`.
+        shell.write("exec sh -c 'echo $((7 * 7)); exec sleep 600'\n")
         until_output(shell, "49")
         shell.kill(signal.SIGHUP)
         assert shell.wait().exit_code == 128 + signal.SIGHUP

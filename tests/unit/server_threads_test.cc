@@ -152,6 +152,8 @@ class ServerThreads : public testing::Test {
     return served_.get();
   }
 
+  void mount_state_folder() { setup_.offer.options.mounts.push_back({folder_, "state"}); }
+
   /// `line` is a method and a path. Each of `headers` ends with a line break.
   Reply request(std::string_view line, std::string_view body = {},
                 std::string_view headers = {}) const {
@@ -192,6 +194,15 @@ class ServerThreads : public testing::Test {
   const Wakeup stop_ = must(Wakeup::create());
   std::future<Expected<void>> served_;
 };
+
+TEST_F(ServerThreads, DoesNotStartWithAMountThatShowsItsRecords) {
+  ASSERT_TRUE(stop());
+  mount_state_folder();
+  start();
+  const Expected<void> served = stop();
+  ASSERT_FALSE(served);
+  EXPECT_THAT(served.error().message, HasSubstr("would let code reach"));
+}
 
 TEST_F(ServerThreads, OneSandboxChangesStateUnderItsClients) {
   const Box box = create(R"({"autoPause": true, "autoResume": {"enabled": true}})");

@@ -6,12 +6,13 @@ PYTHON := .venv/bin/python
 JOBS ?= $(shell nproc)
 TEST_CACHE := $(or $(CLOCHE_BUILD_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cloche-build)/jail
 SANITIZED_TESTS := $(addprefix tests/,doors/test_cli.py sessions/test_store.py security/test_mounts.py security/test_http_policy.py)
-DIST_TESTS := tests/packages --ignore tests/packages/test_arm.py tests/sdk/test_sdk_install.py::test_from_a_git_url
+DIST_TESTS := tests/packages --ignore tests/packages/test_arm.py
 
 .PHONY: build data science run setup setup-checks format clean
 .PHONY: wheel pure-wheel data-wheel science-wheel npm-package test-pure-wheel
 .PHONY: dist test-dist test-arm
-.PHONY: test lint sanitize tsan fuzz soak bench test-heavy science-test
+.PHONY: test lint sanitize tsan fuzz soak bench test-long test-heavy science-test
+.PHONY: sanitize-build tsan-build
 .PHONY: test-kubernetes
 .PHONY: test-kvm test-systemd test-docker
 .PHONY: regrtest data-suites science-suites test262 node-tests mcp-conformance
@@ -54,7 +55,11 @@ run: | $(BARE_VENV)
 test: setup-checks data
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche-tests --gtest_brief=1
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest -m 'not long'
+
+test-long: setup-checks data
+	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/bin/cloche image build
+	$(PYTHON) -m pytest -m long
 
 wheel: build
 	$(PYTHON) tools/pack_runtime_wheel.py build dist
@@ -133,25 +138,23 @@ lint: setup-checks data
 	$(PYTHON) tools/write_options.py --check
 	$(PYTHON) tools/lint.py
 
+sanitize-build tsan-build: %-build: setup-checks $(VENV)
+	cmake --preset $*
+	cmake --build --preset $* --parallel $(JOBS)
+
 # The sanitized host uses the ordinary worker, whose wall would forbid a sanitizer's system calls.
 sanitize tsan: export CLOCHE_RUNTIME_DIR := $(CURDIR)/build/libexec/cloche
-sanitize: setup-checks build
-	cmake --preset sanitize
-	cmake --build --preset sanitize --parallel $(JOBS)
+sanitize: build sanitize-build
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) build/sanitize/bin/cloche-tests --gtest_brief=1
 	CLOCHE_PROGRAM=$(CURDIR)/build/sanitize/bin/cloche $(PYTHON) -m pytest \
 		-m 'not slow and not measures_memory' $(SANITIZED_TESTS)
 	tools/fuzz.sh 10 -seed=1 -runs=2000
 
-tsan: setup-checks build
-	cmake --preset tsan
-	cmake --build --preset tsan --parallel $(JOBS)
+tsan: build tsan-build
 	CLOCHE_CACHE_DIR=$(TEST_CACHE) TSAN_OPTIONS=halt_on_error=1 \
 		build/tsan/bin/cloche-thread-tests --gtest_brief=1
 
-fuzz: setup-checks $(VENV)
-	cmake --preset sanitize
-	cmake --build --preset sanitize --parallel $(JOBS)
+fuzz: sanitize-build
 	tools/fuzz.sh $(or $(FUZZ_SECONDS),600)
 
 soak: build

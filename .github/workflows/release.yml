@@ -23,7 +23,7 @@ jobs:
           grep -F "project(cloche VERSION ${GITHUB_REF_NAME#v} " CMakeLists.txt
           grep -F "\"version\": \"${GITHUB_REF_NAME#v}\"" sdk/typescript/package.json
       - name: Run the checks
-        run: .ci/run
+        run: .ci/run && make test-long
       - name: Make the packages
         # The checks leave wheels of their own there.
         run: rm -rf dist && make dist

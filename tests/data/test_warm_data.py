@@ -153,6 +153,7 @@ def test_threads_end_at_the_memory_limit_with_an_error():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_guest_on_another_file_system_is_kept_compressed_and_still_opens(tmp_path):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
         flags = ["--session", "s", "--state-dir", state]

@@ -66,6 +66,7 @@ def test_from_the_wheel(home):
     install_and_use(max((ROOT / "dist").glob("*.whl"), key=os.path.getmtime), home)
 
 
+@pytest.mark.long
 def test_from_a_git_url(home, tmp_path):
     """The repository is a new one with the checkout's files, so that edits count uncommitted."""
     listing = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)

@@ -30,12 +30,15 @@ def outcomes(name, requirements=FRAMEWORKS):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*ADAPTERS, "inspect_ai_in_gvisor"])
+@pytest.mark.parametrize(
+    "name", [*ADAPTERS, pytest.param("inspect_ai_in_gvisor", marks=pytest.mark.long)]
+)
 def test_adapter(name):
     assert set(outcomes(name)) == ({"passed", "xfailed"} if name == "deepagents" else {"passed"})
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_langchains_suite_passes_in_full_with_the_deepagents_that_it_was_written_for():
     assert set(outcomes("deepagents", OLDER_FRAMEWORKS)) == {"passed"}
 

@@ -37,6 +37,7 @@ def test_langchain(settings):
     assert outcomes(OLDER_FRAMEWORKS, "langchain_suite", settings) == {"passed": 86}
 
 
+@pytest.mark.long
 def test_inspect(settings):
     provider = packages_alone(INTEGRATIONS / "inspect_provider" / "requirements.txt")
     found = outcomes(

@@ -152,7 +152,8 @@ class ServerThreads : public testing::Test {
     return served_.get();
   }
 
-  void mount_state_folder() { setup_.offer.options.mounts.push_back({folder_, "state"}); }
+  /// A mount of the whole state folder would be refused for its other parts too.
+  void mount_records() { setup_.offer.options.mounts.push_back({folder_ + "/serve", "records"}); }
 
   /// `line` is a method and a path. Each of `headers` ends with a line break.
   Reply request(std::string_view line, std::string_view body = {},
@@ -197,7 +198,7 @@ class ServerThreads : public testing::Test {
 
 TEST_F(ServerThreads, DoesNotStartWithAMountThatShowsItsRecords) {
   ASSERT_TRUE(stop());
-  mount_state_folder();
+  mount_records();
   start();
   const Expected<void> served = stop();
   ASSERT_FALSE(served);
